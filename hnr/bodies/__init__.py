@@ -1,0 +1,1 @@
+"""Convex bodies, and the presolve that gives each its affine hull."""
