@@ -1,0 +1,107 @@
+"""The intersection of bodies."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from hnr.bodies.base import Body
+from hnr.bodies.ellipsoid import Ellipsoid
+from hnr.bodies.oracle import ConvexBody
+from hnr.bodies.polytope import Polytope
+from hnr.bodies.region import Region
+from hnr.bodies.system import Mask, stack
+from hnr.checks import Array
+from hnr.errors import EmptyError, InputError
+
+
+def intersect(first: Body, second: Body) -> Body:
+    """Return the points in both bodies: a `Polytope` if both are polytopes."""
+    if first.ambient_dim != second.ambient_dim:
+        raise InputError(
+            f"cannot intersect bodies of {first.ambient_dim} and {second.ambient_dim} variables"
+        )
+    if first._names and second._names and first._names != second._names:
+        pair = next(p for p in zip(first._names, second._names, strict=True) if p[0] != p[1])
+        raise InputError(f"cannot intersect bodies whose names differ: {pair[0]!r}, {pair[1]!r}")
+    parts = [part for body in (first, second) for part in getattr(body, "parts", [body])]
+    flat = [part for part in parts if isinstance(part, Polytope)]
+    curved = [part for part in parts if not isinstance(part, Polytope)]
+    if len(flat) == 1:
+        return Intersection(flat[0], curved)
+    polytope = Polytope(
+        stack([part.A for part in flat]) if flat else None,
+        np.concatenate([part.b for part in flat]) if flat else None,
+        A_eq=stack([part.A_eq for part in flat]) if flat else None,
+        b_eq=np.concatenate([part.b_eq for part in flat]) if flat else None,
+        lb=np.max([np.full(first.ambient_dim, -np.inf), *(part.lb for part in flat)], axis=0),
+        ub=np.min([np.full(first.ambient_dim, np.inf), *(part.ub for part in flat)], axis=0),
+        names=first._names or second._names,
+    )
+    return Intersection(polytope, curved) if curved else polytope
+
+
+class Intersection(Body):
+    """A polytope, which may have no constraints, cut by ellipsoids and oracles."""
+
+    def __init__(self, polytope: Polytope, curved: Sequence[Body]) -> None:
+        super().__init__(polytope.ambient_dim, polytope._names)
+        self.polytope = polytope
+        self.parts = (polytope, *curved)
+        self._oracles = [part for part in curved if isinstance(part, ConvexBody)]
+        self._ellipsoids = [part for part in curved if isinstance(part, Ellipsoid)]
+        self._ellipsoids += [oracle.ball for oracle in self._oracles]
+
+    def clip(self, x: Array) -> None:
+        self.polytope.clip(x)
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        arrays = {"kind": np.array("intersection"), "parts": np.array(len(self.parts))}
+        for i, part in enumerate(self.parts):
+            arrays.update({f"{i}.{key}": value for key, value in part.to_arrays().items()})
+        return arrays
+
+    def _contains(self, points: Array) -> Mask:
+        inside = np.ones(len(points), bool)
+        for part in self.parts:
+            inside[inside] = part._contains(points[inside])
+        return inside
+
+    def _chord(self, x: Array, direction: Array) -> tuple[float, float]:
+        firsts, lasts = zip(*(part._chord(x, direction) for part in self.parts), strict=True)
+        return max(firsts), min(lasts)
+
+    def _centred(self) -> Region:
+        from scipy.optimize import minimize
+
+        region = self.polytope.region()
+        quadrics = []
+        for ellipsoid in self._ellipsoids:
+            Q, R = np.linalg.qr(ellipsoid.whiten(region.matrix))
+            q = ellipsoid.whiten(region.shift - ellipsoid.center)
+            room = 1 - np.sum((q - Q @ (Q.T @ q)) ** 2)
+            if room <= 0:
+                raise EmptyError("the body is empty")
+            quadrics.append((R / room**0.5, Q.T @ q / room**0.5))
+        two = np.isfinite(region.lo)
+        A, b = np.vstack([region.A, -region.A[two]]), np.r_[region.hi, -region.lo[two]]
+
+        def slack(z: Array) -> Array:
+            curved = [1 - np.sum((M @ z[1:] + q) ** 2) for M, q in quadrics]
+            return np.r_[b - A @ z[1:], curved] - z[0]
+
+        z = minimize(
+            lambda z: -z[0], np.zeros(region.dim + 1), constraints={"type": "ineq", "fun": slack}
+        ).x
+        if z[0] <= 0:
+            raise EmptyError("the body is empty")
+        tests = tuple(oracle.test for oracle in self._oracles)
+        region = replace(region, quadrics=tuple(quadrics), oracles=tests)
+        B = np.vstack([A / (b - A @ z[1:])[:, None], *(M for M, _ in quadrics)])
+        return region.transform(np.linalg.inv(np.linalg.qr(B, mode="r")), z[1:])
+
+    def _moved(self, region: Region, origin: Array) -> Region:
+        return self.polytope._moved(region, origin)
+
+    def __repr__(self) -> str:
+        return " & ".join(map(repr, self.parts))
