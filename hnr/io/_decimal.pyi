@@ -1,0 +1,3 @@
+from hnr.checks import Array
+
+def format_rows(rows: Array) -> memoryview: ...
