@@ -91,10 +91,10 @@ cdef inline char *write(double x, char *out) noexcept nogil:
         return out + 3
 
     s = shortest(fraction, biased, &k)
-    while s < 1_000_000_000_000_000:  # only subnormal floats have under 16 digits
+    while s < 1000000000000000ULL:  # only subnormal floats have under 16 digits
         s *= 10
         k -= 1
-    cdef int lacking = s < 10_000_000_000_000_000
+    cdef int lacking = s < 10000000000000000ULL
     s *= 1 + 9 * lacking
     point = k - lacking + DIGITS  # the number of digits before the decimal point
     cdef uint32_t head = s // 100_000_000, tail = s % 100_000_000

@@ -1,4 +1,4 @@
-"""What every reader needs: a file's bytes within the size limit, its text, and its name in errors."""
+"""What every reader needs: a file's bytes within the size limit, and its text."""
 
 import gzip
 import os

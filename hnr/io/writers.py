@@ -1,18 +1,14 @@
 """Write draws as CSV, ``.npy`` or ``.npz``, block by block and in constant memory."""
 
 import csv
-import os
 from collections.abc import Callable, Iterable, Sequence
 from io import StringIO
-from pathlib import Path
 from typing import IO, TypeAlias
 
 import numpy as np
 
 from hnr.checks import Array
-from hnr.errors import InputError
 from hnr.io._decimal import format_rows
-from hnr.io.source import StrPath
 
 # Each writer takes the file, the blocks of rows, the names of the columns and the count of rows.
 Writer: TypeAlias = Callable[[IO[bytes], Iterable[Array], Sequence[str], int], None]
@@ -61,11 +57,3 @@ def write_npz(file: IO[bytes], blocks: Iterable[Array], names: Sequence[str], ro
 
 
 WRITERS: dict[str, Writer] = {".csv": write_csv, ".npy": write_npy, ".npz": write_npz}
-
-
-def writer_for(path: StrPath) -> Writer:
-    """Return the writer that the suffix asks for. With none, as in /dev/stdout, that is CSV."""
-    suffix = Path(path).suffix.lower() or ".csv"
-    if suffix not in WRITERS:
-        raise InputError(f"{os.fspath(path)}: the name must end in one of {', '.join(WRITERS)}")
-    return WRITERS[suffix]
