@@ -1,0 +1,180 @@
+"""Compress a sample into a few hundred cells, which is all that the robust methods look at."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hnr.checks import Array
+from hnr.logconcave import _kernels
+from hnr.logconcave.curves import Curve
+from hnr.logconcave.sample import Sample
+from hnr.logconcave.ties import absorb_strays
+
+MOST_CELLS = 4096  # splitting stops here, however rough the data
+UNEVEN = 5.0  # the chi-square at which a cell is split; a needless split costs only time
+GAP = 8.0  # a spacing this many times those around it is an empty cell of its own
+NEARBY = np.arange(1, 6)  # the spacings on each side that say what is usual
+FARTHEST = 1e100  # outliers are drawn in to this many spreads, so that squares stay finite
+ROUGHNESS_CELLS = 40  # with fewer, the histogram's roughness says too little of its noise
+
+
+class Histogram(NamedTuple):
+    """`masses` between `edges`, as noisy as `size` observations. Cells hold their left edge.
+
+    The user's x is `center + scale * edge`.
+    """
+
+    edges: Array
+    masses: Array
+    size: float
+    step: float
+    center: float
+    scale: float
+
+    def restore(self, curve: Curve) -> Curve:
+        """Return `curve` in the user's coordinates."""
+        nodes = self.center + self.scale * curve.nodes
+        return Curve(nodes, curve.logs - np.log(self.scale), self.step)
+
+    def distance(self, masses: Array) -> float:
+        """Return the most by which the data outweigh a law's `masses` on a few intervals.
+
+        This is the A_k distance. The number of intervals grows as the n^(1/5) pieces that a
+        log-concave law needs, so it tends to the total variation.
+        """
+        intervals = int(np.ceil(self.size**0.2)) + 1
+        scratch = np.zeros((min(intervals, len(masses)) + 1, 2))
+        return min(_kernels.largest_union(self.masses - masses, scratch), 1.0)
+
+
+def compress(sample: Sample) -> Histogram:
+    """Return cells of about equal mass, cut finer wherever the density changes fast.
+
+    No value is split between cells, and each reaches halfway to its neighbours. So a rounded
+    value fills its rounding interval, while a spike among continuous data stays narrow.
+    """
+    values, masses = absorb_strays(sample)
+    below = np.zeros(len(values) + 1)
+    np.cumsum(masses, out=below[1:])
+    low, center, high = values[np.searchsorted(below, [0.25, 0.5, 0.75]) - 1].tolist()
+    spread = high / 2 - low / 2 or float(values[-1] / 2 - values[0] / 2) or float(np.ptp(values))
+    scale = 1.0 if sample.step else 2.0 ** int(np.frexp(spread)[1] - 1)
+    points = values - center
+    points /= scale
+    np.clip(points, -FARTHEST, FARTHEST, out=points)
+
+    cuts = _cuts(points, below)
+    edges, cell_masses = _cells(points, masses, cuts, sample)
+    size = sample.size
+    if not sample.counted or len(values) < size:
+        size = _effective_size(edges, cell_masses, sample)
+    return Histogram(edges, cell_masses, size, sample.step, center, scale)
+
+
+def _cuts(points: Array, below: Array) -> NDArray[np.intp]:
+    """Return the index of each cell's first point, and then the number of points."""
+    count = len(points)
+    cells = int(40 * count**0.2)
+    if count <= cells:
+        return np.arange(count + 1)
+    shares = np.arange(1, cells) / cells * (1 - 1e-9)  # off the ties that round-off would decide
+    cuts = np.unique(np.concatenate([[0], np.searchsorted(below, shares), [count]]))
+    found, total, start, stop = [cuts], len(cuts), cuts[:-1], cuts[1:]
+    while total < MOST_CELLS:
+        several = stop - start > 1
+        start, stop = start[several], stop[several]
+        if not start.size:
+            break
+        mass = below[stop] - below[start]
+        middle = np.searchsorted(below, below[start] + 0.499999 * mass)
+        middle = np.minimum(np.maximum(middle, start + 1), stop - 1)
+        left = (points[np.maximum(start - 1, 0)] + points[start]) / 2
+        right = (points[np.minimum(stop, count - 1)] + points[stop - 1]) / 2
+        # Twice the log-likelihood ratio against an even density, with the cut at either end of
+        # the middle spacing.
+        p = (below[middle] - below[start]) / mass
+        u = (np.array([points[middle - 1], points[middle]]) - left) / (right - left)
+        divergence = (p * np.log(p / u) + (1 - p) * np.log((1 - p) / (1 - u))).max(axis=0)
+        split = ~(2 * (stop - start) * divergence < UNEVEN) & (mass > 0) & (right > left)
+        split |= mass > 2 / cells
+        start, middle, stop = start[split], middle[split], stop[split]
+        found.append(middle)
+        total += len(middle)
+        start, stop = np.concatenate([start, middle]), np.concatenate([middle, stop])
+    return np.sort(np.concatenate(found))
+
+
+def _cells(
+    points: Array, masses: Array, cuts: NDArray[np.intp], sample: Sample
+) -> tuple[Array, Array]:
+    """Return the cells' edges and masses, with an empty cell in each wide gap."""
+    inner = cuts[1:-1]
+    before, after = points[inner - 1], points[inner]
+    spacing = after - before
+    usual_before = _usual_spacing(points, inner[:, None] - NEARBY)
+    usual_after = _usual_spacing(points, inner[:, None] + NEARBY)
+    wide = spacing > GAP * np.maximum(usual_before, usual_after)
+
+    starts, stops = np.empty(len(cuts) - 1), np.empty(len(cuts) - 1)
+    starts[1:] = stops[:-1] = before + spacing / 2
+    usual = np.maximum(usual_before, usual_after)
+    for side, direction, own, index in (
+        (stops[:-1], 1, usual_before, inner - 1),
+        (starts[1:], -1, usual_after, inner),
+    ):
+        for i in np.flatnonzero(wide).tolist():
+            reach = (own[i] or usual[i]) / 2
+            side[i] = points[index[i]] + direction * reach
+    starts[0] = points[0] - _overhang(points[:3], masses[:3], sample)
+    stops[-1] = points[-1] + _overhang(points[:-4:-1], masses[:-4:-1], sample)
+
+    edges = np.column_stack([starts, stops]).ravel()
+    if sample.step:
+        edges = np.floor(edges) + 1
+        edges[0], edges[-1] = points[0], points[-1] + 1
+        edges[2::2] = np.minimum(edges[2::2], after)
+    cell_masses = np.zeros(len(edges) - 1)
+    cell_masses[::2] = np.add.reduceat(masses, cuts[:-1])
+    kept = np.flatnonzero(np.diff(edges) > 0)
+    firsts = np.append(0, kept[1:])  # a cell without width joins the one before
+    return np.append(edges[kept], edges[-1]), np.add.reduceat(cell_masses, firsts)
+
+
+def _usual_spacing(points: Array, ends: NDArray[np.intp]) -> Array:
+    """Return each row's median of the spacings that end at `ends`; 0 if there are none."""
+    valid = (ends > 0) & (ends < len(points))
+    ends = ends.clip(1, len(points) - 1)
+    spacings = np.sort(np.where(valid, points[ends] - points[ends - 1], 0), axis=1)
+    return spacings[np.arange(len(ends)), -1 - valid.sum(axis=1) // 2]
+
+
+def _overhang(points: Array, masses: Array, sample: Sample) -> float:
+    """Return how far the first of three outermost values reaches outward.
+
+    A rounded value at the end may stand for a whole interval or for half of one, as 0 does for
+    rounded waiting times. It reaches as far as it must to continue its neighbours' trend.
+    """
+    if len(points) < 3 or (sample.counted and masses[0] * sample.size < 1.5):
+        return 0.0
+    spacing = np.abs(np.diff(points)).min()
+    whole = masses[1] * max(masses[1] / masses[2], 1)
+    return float(spacing * np.clip(masses[0] / whole - 0.5, 0, 0.5))
+
+
+def _effective_size(edges: Array, masses: Array, sample: Sample) -> float:
+    """Return the number of independent observations that would leave the histogram this rough.
+
+    Repeated draws, heaped values and uneven weights are all noisier than their count suggests.
+    """
+    full = masses > 0
+    masses, logs = masses[full], np.log(masses[full] / np.diff(edges)[full])
+    if len(masses) < ROUGHNESS_CELLS:
+        return sample.size
+    variances = 1 / masses[:-2] + 4 / masses[1:-1] + 1 / masses[2:]
+    squares = np.diff(logs, 2) ** 2 / variances
+    order = squares.argsort()
+    weight = np.cumsum(1 / variances[order])
+    median = squares[order[np.searchsorted(weight, weight[-1] / 2)]]
+    size = 0.455 / max(median, 1e-9)  # the median of a chi-square on one degree of freedom
+    return float(min(size, sample.size) if sample.counted else size)
