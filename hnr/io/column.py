@@ -6,7 +6,7 @@ from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, product
 
 from hnr.checks import Array
 from hnr.errors import InputError
@@ -20,7 +20,9 @@ WHOLE_LINE = "\ud800"  # a separator that no decoded text holds
 SEPARATORS = ("\t", ";", "|", ",", WHOLE_LINE, " ")  # the first of those that fit best is taken
 SAMPLED_ROWS = 1000  # the layout is worked out from these
 COMMENT = re.compile(r"#(?![,;\t]|N/A|DIV/|NAME|NULL|NUM|REF|VALUE)")  # not a title or an error
-SPOILED = re.compile(r"[\W_]*\d[\W\d_]*")
+# A bad value, not a title: an error code, infinity, digits with no word, or a remark and a decimal.
+SPOILED = re.compile(r"#[A-Z/0]+[!?]|[-+]?(?i:inf|infinity)|\W*\d[\W\d]*|.*\s\d+[.,]\d+")
+UNIT = re.compile(r"\s*([(\[].*[)\]]|-?)\s*")
 TOTAL = re.compile(r"\s*(grand |sub)?(totals?|sum|mean|average)\s*:?\s*", re.IGNORECASE)
 
 
@@ -42,6 +44,7 @@ class _Layout:
     """Where the data start, what the columns are called, and which hold numbers."""
 
     separator: str
+    above: list[list[str]]  # the title, the header and so on
     header: list[str]
     rows: list[Row]
     width: int
@@ -54,11 +57,13 @@ class _Layout:
 
     def counts_rows(self, column: int) -> bool:
         """Tell whether a column only numbers the rows."""
-        cells = [row[column].strip() for _, row in self.rows if column < len(row)]
-        if not all(cell.isdecimal() and len(cell) < 20 for cell in cells):
+        cells = [row[column] for _, row in self.rows if column < len(row)]
+        cells = [cell.strip() for cell in cells if is_number(cell)]
+        try:
+            numbers = to_numbers(cells, range(len(cells)), ".,")
+        except InputError:
             return False
-        numbers = list(map(int, cells))
-        return numbers == sorted(set(numbers))
+        return bool(cells and (numbers % 1 == 0).all() and (numbers[1:] > numbers[:-1]).all())
 
 
 def read_column(path: StrPath, column: str | None = None, decimal: str | None = None) -> Column:
@@ -145,63 +150,75 @@ def _best_layout(data: bytes, decimal: str | None) -> _Layout:
 
 def _layout(separator: str, rows: list[Row]) -> _Layout:
     """Find the table among the first rows of a file, below any title."""
+    table = [row for _, row in rows]
     narrowest = 1 if separator == WHOLE_LINE else 2
-    numbered = [row for _, row in rows if len(row) >= narrowest and any(map(is_number, row))]
-    if not numbered:
-        raise InputError("it holds no column of numbers")
-    width = Counter(map(len, reversed(numbered))).most_common(1)[0][0]
-    full = [row for row in numbered if len(row) == width]
-    present = (
-        [cell for cell in cells if not is_missing(cell)] for cells in zip(*full, strict=True)
-    )
-    numeric = [
-        j
-        for j, cells in enumerate(present)
-        if cells and 2 * sum(map(is_number, cells)) >= len(cells)
-    ]
-
-    def is_data(row: list[str]) -> bool:
-        cells = [row[j] for j in numeric if j < len(row)]
-        known = [cell for cell in cells if not is_missing(cell)]
-        return all(map(is_number, known)) and any(cells) and len(row) >= min(width, 2)
-
-    start = next(
-        (i for i, (_, row) in enumerate(rows) if is_data(row) and any(map(is_number, row))), None
-    )
-    if start is None:
-        raise InputError("it holds no column of numbers")
-    while start and is_data(rows[start - 1][1]):  # missing values at the top
-        start -= 1
-    # Above those may lie spoiled rows, which must not pass for the header.
-    while start and _is_spoiled(rows[start - 1][1], numeric):
-        start -= 1
-    layout = _Layout(separator, [], rows[start + 1 :], width, numeric, len(numbered))
-    if width > 1 and not rows[start][1][0] and layout.rows and layout.counts_rows(0):
-        start += 1  # pandas heads unnamed columns with numbers, and its index with nothing
-    header = [cell.strip() for cell in rows[start - 1][1]] if start else []
-    if len(header) == width - 1 > 0 and layout.counts_rows(0) and separator in " \t":
+    numbered = [row for row in table if len(row) >= narrowest and any(map(is_number, row))]
+    width = max(Counter(map(len, numbered)).items(), key=lambda pair: pair[::-1], default=[0])[0]
+    columns = zip(*(row for row in numbered if len(row) == width), strict=True)
+    numeric = [j for j, cells in enumerate(columns) if _mostly_numbers(cells)]
+    start = _first_data(table, numeric, width)
+    layout = _Layout(separator, table[:start], [], rows[start:], width, numeric, len(numbered))
+    below = replace(layout, rows=rows[start + 1 :])
+    if width > 1 and not table[start][0] and not start and below.counts_rows(0):
+        # pandas heads unnamed columns with numbers, and its index with nothing.
+        layout = replace(below, above=table[:1])
+    titles = [row for row in layout.above if not all(map(UNIT.fullmatch, row))]
+    header = [cell.strip() for cell in titles[-1]] if titles else []
+    if len(header) == width - 1 and separator in " \t" and layout.counts_rows(0):
         header.insert(0, "")  # R's write.table gives no title to its row names
-    if len(header) <= max(numeric) or len(header) < min(width, 2):
-        header = []
-    return replace(layout, header=header, rows=rows[start:], width=max(width, len(header)))
+    if len(header) <= numeric[-1] or len(header) < narrowest:
+        return layout
+    return replace(layout, header=header, width=max(width, len(header)))
 
 
-def _is_spoiled(row: list[str], numeric: list[int]) -> bool:
-    """Tell whether a row has, where numbers belong, some digits and never a word."""
-    cells = [row[j] for j in numeric if j < len(row) and not is_missing(row[j])]
-    return bool(cells) and len(row) > max(numeric) and all(map(SPOILED.fullmatch, cells))
+def _mostly_numbers(cells: Sequence[str]) -> bool:
+    present = [cell for cell in cells if not is_missing(cell)]
+    return bool(present) and 2 * sum(map(is_number, present)) >= len(present)
+
+
+def _first_data(table: list[list[str]], numeric: list[int], width: int) -> int:
+    """Return the place of the first row of data, given the columns that hold numbers."""
+
+    def slots(place: int) -> list[str]:
+        row = table[place] if place >= 0 and len(table[place]) >= min(width, 2) else []
+        return [row[j].strip() for j in numeric if j < len(row)]
+
+    def is_clean(cells: list[str]) -> bool:
+        return any(cells) and all(is_number(cell) or is_missing(cell) for cell in cells)
+
+    def is_header(cells: list[str]) -> bool:
+        return len(cells) == len(numeric) and all(cells) and not any(map(is_number, cells))
+
+    for start in range(len(table)):
+        if is_clean(slots(start)) and any(map(is_number, slots(start))):
+            break
+    else:
+        raise InputError("it holds no column of numbers")
+    # Rows at the top with missing or spoiled values must not pass for the header.
+    while cells := slots(start - 1):
+        spoiled = any(cells) and all(SPOILED.fullmatch(c) or is_missing(c) for c in cells)
+        if not (
+            spoiled
+            or is_clean(cells)
+            or (any(map(is_number, cells)) and is_header(slots(start - 2)))
+        ):
+            break
+        start -= 1
+    return start
 
 
 def _choose(layout: _Layout, column: str | None) -> int:
     if column is None:
         return next((j for j in layout.numeric if not layout.counts_rows(j)), layout.numeric[-1])
-    for fold in (str.strip, lambda name: name.strip().casefold()):
-        matches = [j for j, name in enumerate(layout.header) if fold(name) == fold(column)]
+    # A line of units may lie between the names and the data.
+    headers = [layout.header, *(row for row in layout.above[-2:] if len(row) == layout.width)]
+    for header, fold in product(headers, (str, str.casefold)):
+        matches = [j for j, name in enumerate(header) if fold(name.strip()) == fold(column.strip())]
         if len(matches) > 1:
             raise InputError(f"several columns are called {quote(column)}; give a position")
         if matches:
             return matches[0]
-    if column.isdecimal() and 1 <= int(column) <= layout.width:
+    if column in map(str, range(1, layout.width + 1)):
         return int(column) - 1
     names = [layout.name(j) for j in range(layout.width)]
     raise InputError(f"there is no column {quote(column)}, only {quoted(names)}")
