@@ -17,6 +17,8 @@ if PLATFORM.startswith("win"):
 else:
     # No -ffast-math: chords are infinite at times. The two -fno flags let branches become blends.
     FLAGS = ["-O3", "-g0", "-fno-trapping-math", "-fno-math-errno", "-fno-wrapv"]
+    # Keep gcc from unrolling the loops over 16 lanes before it has vectorised them.
+    FLAGS += ["--param=max-completely-peel-times=8"]
     LEVELS = {"v3": ["-march=x86-64-v3"], "v4": ["-march=x86-64-v4", "-mprefer-vector-width=512"]}
 if not PLATFORM.endswith(("x86_64", "amd64")):
     LEVELS = {}
@@ -34,7 +36,7 @@ def extension(name: str, source: Path, flags: list[str]) -> Extension:
 
 def alias(name: str, source: Path) -> Path:
     """Write a one-line module that includes `source`, since Cython names a module by its file."""
-    path = Path("build", "variants", f"{name}.pyx")
+    path = Path("build", "variants", f"{name.rpartition('.')[2]}.pyx")
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f'include "{source.as_posix()}"\n')

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from hnr.bodies.ellipsoid import Ball, Ellipsoid
     from hnr.bodies.oracle import ConvexBody
     from hnr.bodies.polytope import Polytope
+    from hnr.density import LogDensity
     from hnr.errors import ConvergenceError, EmptyError, Error, PrecisionError, UnboundedError
     from hnr.integrals import Estimate, gaussian_probability, volume
     from hnr.io import read
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from hnr.logconcave import fit_logconcave, fit_logconcave_mixture
     from hnr.rounding import Rounding, round_isotropic
     from hnr.sampler import Sampler, sample
-    from hnr.targets import Exponential, Gaussian, LogDensity, Uniform
+    from hnr.targets import Exponential, Gaussian, Uniform
     from hnr.trace import Trace
     from hnr.truncated import truncated_normal
 
@@ -61,6 +62,7 @@ _HOMES = {
     "bodies.ellipsoid": ["Ball", "Ellipsoid"],
     "bodies.oracle": ["ConvexBody"],
     "bodies.polytope": ["Polytope"],
+    "density": ["LogDensity"],
     "errors": ["ConvergenceError", "EmptyError", "Error", "PrecisionError", "UnboundedError"],
     "integrals": ["Estimate", "gaussian_probability", "volume"],
     "io": ["read"],
@@ -68,7 +70,7 @@ _HOMES = {
     "logconcave": ["fit_logconcave", "fit_logconcave_mixture"],
     "rounding": ["Rounding", "round_isotropic"],
     "sampler": ["Sampler", "sample"],
-    "targets": ["Exponential", "Gaussian", "LogDensity", "Uniform"],
+    "targets": ["Exponential", "Gaussian", "Uniform"],
     "trace": ["Trace"],
     "truncated": ["truncated_normal"],
 }

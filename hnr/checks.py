@@ -60,6 +60,11 @@ def count(name: str, value: Any, least: int = 0) -> int:
     return number
 
 
+def shape(name: str, value: Any) -> tuple[int, ...]:
+    """Return `value`, an integer or a sequence of them, as the shape of an array."""
+    return tuple(count(name, length) for length in (value if np.ndim(value) else [value]))
+
+
 def positive(name: str, value: Any) -> float:
     """Return `value` as a positive, finite float."""
     number = floats(name, value)

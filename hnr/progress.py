@@ -22,6 +22,7 @@ class Progress:
     ) -> None:
         watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
         self.done: float = 0
+        self.scale = 1.0  # what one of `done` is worth on the bar
         self.note = ""
         self._forced = bool(show)
         self._shown = watched if show is None else show
@@ -42,7 +43,7 @@ class Progress:
             finished = False
             while not finished:
                 finished = self._finished.wait(REDRAW_SECONDS)
-                bar.n = int(min(self.done, bar.total or 0))
+                bar.n = int(min(self.done * self.scale, bar.total or 0))
                 bar.set_postfix_str(self.note)
 
     def __enter__(self) -> "Progress":

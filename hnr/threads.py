@@ -1,5 +1,6 @@
 """Threads: how many to use, keeping BLAS out of their way, and staying open to Ctrl-C."""
 
+import math
 import os
 import sys
 import threading
@@ -15,6 +16,7 @@ from hnr import checks
 
 T = TypeVar("T")
 
+BRIEF_FLOPS = 1e9  # a call this short is over before anyone misses an answer
 POLL_SECONDS = 0.1  # Windows delivers Ctrl-C only between waits
 
 
@@ -48,9 +50,9 @@ def in_threads(calls: Sequence[Callable[[], T]]) -> list[T]:
     return [future.result() for future in futures]
 
 
-def interruptible(call: Callable[[], T]) -> T:
+def interruptible(call: Callable[[], T], flops: float = math.inf) -> T:
     """Run one long native call, such as a factorisation, so that Ctrl-C need not wait for it."""
-    return in_threads([call])[0]
+    return in_threads([call])[0] if flops > BRIEF_FLOPS else call()
 
 
 @lru_cache(maxsize=1)

@@ -55,3 +55,9 @@ class Region:
             hi=(self.hi - offset) / length,
             quadrics=tuple((M @ matrix, q + M @ shift) for M, q in self.quadrics),
         )
+
+    def holds(self, y: Array) -> bool:
+        """Tell whether `y` lies strictly inside every row and quadric."""
+        value = self.A @ y
+        inside = all(np.sum((M @ y + q) ** 2) < 1 for M, q in self.quadrics)
+        return inside and bool(((value > self.lo) & (value < self.hi)).all())

@@ -1,0 +1,40 @@
+"""The target given by a user's function."""
+
+from collections.abc import Callable
+from typing import Any
+
+from hnr.checks import Array
+from hnr.errors import InputError
+from hnr.targets import Target
+
+
+class LogDensity(Target):
+    """The density ``exp(f(x))`` for a concave `f`, which may be -inf.
+
+    Parameters
+    ----------
+    f
+        A Python callable that takes a point, or a `scipy.LowLevelCallable` with the signature
+        ``double (int n, double *x)`` or ``double (int n, double *x, void *user_data)``.
+    vectorized
+        Whether `f` takes an array with one point in each row, and returns one value for each.
+
+    Examples
+    --------
+    >>> import hnr
+    >>> target = hnr.LogDensity(lambda x: -abs(x).sum(axis=1), vectorized=True)
+    >>> hnr.sample(hnr.shapes.cube(2), 100, target, rng=0).shape
+    (100, 2)
+    """
+
+    def __init__(self, f: Callable[[Array], Any] | Any, *, vectorized: bool = False) -> None:
+        if not callable(f) and not hasattr(f, "signature"):
+            raise InputError(f"f must be a callable or a scipy.LowLevelCallable, not {f!r}")
+        self.f = self.log_density = f
+        self.vectorized = bool(vectorized)
+
+    def to_arrays(self) -> dict[str, Any]:
+        raise InputError("a LogDensity target holds a function, which cannot be saved in a file")
+
+    def _arguments(self) -> dict[str, Any]:
+        return {"f": getattr(self.f, "__name__", self.f), "vectorized": self.vectorized}

@@ -1,0 +1,229 @@
+"""The billiard walk of Gryazina and Polyak, and the exact HMC of Pakman and Paninski.
+
+A step is one trajectory from a fresh Gaussian velocity. It is reversible and keeps the law on any
+convex set that holds the body, so refusing end points outside the body keeps the law on the body.
+That allows two savings: rows that are rarely hit stay out of the flight, and the flight runs in
+float32 within walls widened by more than its round-off. docs/methods.md has the argument.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hnr import kernels
+from hnr.checks import Array
+from hnr.frame import Frame
+from hnr.kernels import LANES, padded, panels
+from hnr.walks.base import Streams, Tally, Walk
+
+FLIGHT_TIME = 2.4  # in standard deviations: best for simplices, and enough to mix a cube at once
+JITTER = 0.3  # a random share of the time, either way, so that no orbit can close
+SOFTEST = 0.25  # directions whose precision is under this share of the law's get a random force
+MARGIN = 1e-6  # of the walls, times the root of the dimension: several times the flight's drift
+REFUSALS = 0.02  # the share of end points that the rows left out of the flight may refuse
+WORTH_PRUNING = 0.9  # a smaller saving of rows does not pay for the refusals
+FEW_ROWS = 4 * LANES  # leaving rows out of so short a pass saves nothing
+GRAM_VALUES = 2**22  # the Gram matrix may always be this large, or else four times the body's
+
+
+@dataclass(frozen=True)
+class Table:
+    """The arrays that the kernel flies over.
+
+    The rows come in three runs, each padded to whole vectors: `quadric_rows` for each quadric,
+    the linear rows in the flight, and those left out, nearest first.
+    """
+
+    exact_panels: Array
+    exact_limits: Array
+    reach: Array  # for each block of rows, its least distance from the origin
+    panels: NDArray[np.float32]
+    back_panels: NDArray[np.float32]
+    walls: NDArray[np.float32]
+    gram: NDArray[np.float32]  # the quadrics' rows of it alone, if the whole is too large
+    quadrics: int
+    quadric_rows: int
+    room: float
+    two_sided: bool
+    force: Array | None  # slope, precisions, and the size of the random force
+    stiffness: float
+    spans: tuple[float, float]
+    cap: int
+    place: NDArray[np.intp]  # of each of the region's rows
+
+
+def _distances(frame: Frame) -> Array:
+    return np.minimum(frame.region.hi, -frame.region.lo)
+
+
+def _quadric_rows(M: Array, q: Array) -> Array:
+    """Rewrite ``|M y + q| <= 1`` as ``|N y|^2 + 2 l y <= 1``, which does not cancel in a cap."""
+    room = 1 - q @ q
+    rows = np.zeros((padded(len(q) + 1), len(q)))
+    rows[: len(q)], rows[-1] = M / np.sqrt(room), q @ M / room
+    return rows
+
+
+def _gram_fits(rows: int, frame: Frame) -> bool:
+    return rows**2 <= max(GRAM_VALUES, 8 * frame.region.A.size)
+
+
+def _step_cost(frame: Frame, flown: int, reflections: float) -> float:
+    n, region = frame.dim, frame.region
+    rows = padded(flown) + len(region.quadrics) * padded(n + 1)
+    one_pass = 7 + rows * (0.2 if frame.is_tilted else 0.07)
+    if not _gram_fits(rows, frame):
+        one_pass += rows * n / 60
+    products = n * (rows * (1 + frame.is_tilted) + len(region.A)) / 40
+    return 30 + 2 * padded(n) + products + (reflections + 1) * one_pass
+
+
+class Billiard(Walk):
+    """Settings: `flown`, the rows in the flight, and the mean `reflections` in a step."""
+
+    name = "billiard"
+    chains, group, batch = 16, 1, 8
+    adapts = True
+
+    @classmethod
+    def obstacle(cls, frame: Frame) -> str | None:
+        if frame.calls_back:
+            return "a membership oracle or a LogDensity"
+        if frame.region.quadrics and frame.is_tilted:
+            return "a ball or an ellipsoid under a target that is not uniform"
+        return None
+
+    @classmethod
+    def forecast(cls, frame: Frame) -> tuple[float, float]:
+        return 2, _step_cost(frame, len(cls._first_rows(frame)), frame.dim)
+
+    @classmethod
+    def fewest_steps(cls, frame: Frame) -> int | None:
+        return 1
+
+    @classmethod
+    def basis(cls, frame: Frame) -> Array | None:
+        """Make the precision diagonal, with equal entries wherever it is not too soft.
+
+        Exact flights need one frequency in all directions. Whitening by the precision alone would
+        give it, but would undo the rounding where the walls, not the Gaussian, hold the law.
+        """
+        factor = frame.potential[0]
+        if not factor.any():
+            return None
+        precisions, axes = np.linalg.eigh(factor.T @ factor)
+        return axes / np.sqrt(np.maximum(precisions * frame.inner_scale**2 / SOFTEST, 1))
+
+    @staticmethod
+    def _first_rows(frame: Frame) -> NDArray[np.intp]:
+        return np.argsort(_distances(frame), kind="stable")[: 4 * frame.dim + FEW_ROWS]
+
+    @cached_property
+    def _flown(self) -> NDArray[np.intp]:
+        return self.settings["flown"] if self.settings else self._first_rows(self.frame)
+
+    @property
+    def cost(self) -> float:
+        if not self.settings:
+            return super().cost
+        return _step_cost(self.frame, len(self._flown), float(self.settings["reflections"]))
+
+    def _motion(self) -> tuple[Array | None, float, float]:
+        """Return the force, the stiffness and the mean time of a flight.
+
+        A Gaussian auxiliary variable, drawn afresh for each flight, raises every precision to the
+        stiffness. Given that variable the law is a round Gaussian, and it acts as a random force.
+        """
+        time = FLIGHT_TIME * self.frame.inner_scale
+        if not self.frame.is_tilted:
+            return None, 0.0, time
+        factor, slope = self.frame.potential
+        precisions = np.einsum("ij,ij->j", factor, factor)
+        stiffness = precisions.max()
+        if stiffness:
+            # Fly longer as the stiffness nears SOFTEST, up to the quarter turn that forgets all.
+            time = min(time * (1 + stiffness * time**2 / 4), np.pi / 2 / np.sqrt(stiffness))
+        return np.stack([slope, precisions, np.sqrt(stiffness - precisions)]), stiffness, time
+
+    def prepare(self) -> Table:
+        region, n, flown = self.frame.region, self.frame.dim, self._flown
+        distances = _distances(self.frame)
+        others = np.setdiff1d(np.arange(len(distances)), flown, assume_unique=True)
+        others = others[np.argsort(distances[others], kind="stable")]
+        curved = len(region.quadrics) * padded(n + 1)
+        size = max(curved + padded(len(flown)), LANES)
+        place = np.empty(len(distances), np.intp)
+        place[flown], place[others] = curved + np.arange(len(flown)), size + np.arange(len(others))
+
+        stack = np.zeros((size + padded(len(others)), n))
+        stack[place] = region.A
+        if curved:
+            stack[:curved] = np.concatenate([_quadric_rows(M, q) for M, q in region.quadrics])
+        limits = kernels.aligned((2, len(stack)))
+        limits[0], limits[1] = -np.inf, np.inf
+        limits[:, place] = region.lo, region.hi
+
+        force, stiffness, time = self._motion()
+        margin = MARGIN * np.sqrt(n)
+        walls = kernels.aligned((2, size), np.float32)
+        with np.errstate(over="ignore"):
+            walls[:] = limits[:, :size] + [[-1], [1]] * (
+                margin * time + MARGIN * np.abs(limits[:, :size])
+            )
+        flight = stack[:size]
+        gram = kernels.aligned((size if _gram_fits(size, self.frame) else curved, size), np.float32)
+        for first in range(0, len(gram), 512):
+            gram[first : first + 512] = flight[first : min(first + 512, len(gram))] @ flight.T
+
+        times = time * np.array([1 - JITTER, 1 + JITTER])
+        omega = np.sqrt(stiffness)
+        return Table(
+            exact_panels=panels(stack),
+            exact_limits=limits,
+            reach=np.minimum(limits[1], -limits[0])[::LANES] * (1 - MARGIN),
+            panels=panels(flight, np.float32),
+            back_panels=panels(flight.T, np.float32),
+            walls=walls,
+            gram=gram,
+            quadrics=len(region.quadrics),
+            quadric_rows=padded(n + 1),
+            room=1 + 4 * MARGIN,
+            two_sided=bool(np.isfinite(region.lo[flown]).any()),
+            force=force,
+            stiffness=stiffness,
+            spans=tuple(2 * np.tan(omega * times / 2) / omega if omega else times),
+            cap=1000 + 100 * n,
+            place=place,
+        )
+
+    def advance(self, points: Array, streams: Streams, thin: int, lazy: bool, out: Array) -> Tally:
+        flyer = kernels.load("hnr.walks._billiard").Flyer(self.ready(), lazy)
+        flyer.advance(points, streams, thin, out)
+        return flyer.hits
+
+    def adapted(self, tally: Tally, steps: int) -> tuple[Self, bool]:
+        assert tally is not None
+        hits, flown = tally[self.ready().place], self._flown
+        nearest = np.argsort(_distances(self.frame), kind="stable")
+        reflections = hits[flown].sum() / steps
+        refused = hits.sum() / steps - reflections
+        if refused > 2 * REFUSALS:
+            # Each refusal blames one row, which is too slow a way to find thousands.
+            more = nearest[: 2 * len(flown) if refused > 0.3 else 0]
+            flown = np.unique(np.concatenate([flown, np.flatnonzero(hits), more]))
+        else:
+            # Good and Turing: the rows never hit are together worth the rows hit once.
+            unseen = np.count_nonzero(hits[flown] == 1) / max(np.sum(hits[flown] == 0), 1)
+            worth = hits.astype(float)
+            worth[flown] += unseen * (hits[flown] == 0)
+            order = nearest[np.argsort(-worth[nearest], kind="stable")]
+            needed = np.count_nonzero(np.cumsum(worth[order][::-1]) > REFUSALS * steps)
+            kept = np.sort(order[: max(padded(int(needed)), FEW_ROWS)])
+            flown = kept if len(kept) < WORTH_PRUNING * len(flown) else flown
+        walk = type(self)(self.frame, {"flown": flown, "reflections": np.array(reflections)})
+        if flown is self._flown:
+            walk._prepared = self._prepared
+        return walk, bool(refused <= 2 * REFUSALS)
