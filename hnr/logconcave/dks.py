@@ -51,7 +51,7 @@ def fit_dks(histogram: Histogram, eps: float | None) -> Curve:
     """Return a log-concave function within O(OPT + eps) of the data's law."""
     if eps is None:  # n samples allow eps = n^(-2/5)
         eps = min(max(histogram.size**-0.4, DEFAULT_EPS), COARSEST_DEFAULT_EPS)
-    pieces = fit_pieces(histogram, math.ceil(PIECES / math.sqrt(eps)))
+    [pieces] = fit_pieces(histogram, math.ceil(PIECES / math.sqrt(eps)))
     return project(pieces, paper_grid(histogram, eps))[0]
 
 

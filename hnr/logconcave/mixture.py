@@ -1,4 +1,4 @@
-"""Mixtures, grown one component at a time."""
+"""Mixtures, grown one component at a time from the best of a few starts."""
 
 from collections.abc import Iterator
 
@@ -10,21 +10,24 @@ from hnr.logconcave.histogram import Histogram
 from hnr.logconcave.refine import Refinement
 from hnr.logconcave.robust import outline
 
-TRIAL_ROUNDS = 8  # enough to rank the starts
-FINAL_ROUNDS = 60
+TRIAL_ROUNDS = 15  # enough to rank the starts
+FINAL_ROUNDS = 100
+BASE_SHARES = (0.2, 0.45)  # of the data, that lie where a wide component stands alone
+MOST_SPLITS = 3  # only the components that fit worst are worth splitting
 
 
-def fit_mixture(histogram: Histogram, k: int, robust: bool) -> list[Curve]:
+def fit_mixture(histogram: Histogram, k: int, guarded: bool) -> list[Curve]:
     """Return `k` log-concave functions whose sum is close to the data."""
-    best = Refinement(histogram, [outline(histogram)])
+    best = _tried(histogram, [outline(histogram)])
     for _ in range(k - 1):
-        best.run(TRIAL_ROUNDS)
-        trials = [Refinement(histogram, start) for start in _starts(best)]
-        for trial in trials:
-            trial.run(TRIAL_ROUNDS)
-        best = min(trials, key=Refinement.distance)
-    best.run(FINAL_ROUNDS)
-    return best.curves()
+        best = min((_tried(histogram, start) for start in _starts(best)), key=Refinement.distance)
+    return Refinement(histogram, best.curves(), guarded).finish(FINAL_ROUNDS)
+
+
+def _tried(histogram: Histogram, start: list[Curve]) -> Refinement:
+    trial = Refinement(histogram, start)
+    trial.run(TRIAL_ROUNDS)
+    return trial
 
 
 def _starts(fit: Refinement) -> Iterator[list[Curve]]:
@@ -35,13 +38,27 @@ def _starts(fit: Refinement) -> Iterator[list[Curve]]:
         return outline(histogram._replace(masses=masses))
 
     left_over = np.maximum(histogram.masses - fit.expected, 0)
-    if left_over.any():
-        yield [*curves, rough(left_over)]
-    for i, component in enumerate(fit.components):
-        own = component.moments[0]
-        masses = histogram.masses * own / np.maximum(fit.expected, np.finfo(float).tiny)
-        below = masses.cumsum()
-        cut = np.searchsorted(below, below[-1] / 2)
-        first = np.arange(len(masses)) <= cut
-        if masses[first].any() and masses[~first].any():
-            yield [*curves[:i], rough(masses * first), rough(masses * ~first), *curves[i + 1 :]]
+    yield [*curves, rough(left_over if left_over.any() else histogram.masses)]
+
+    masses = np.array([component.moments[0] for component in fit.components])
+    parts = histogram.masses * (masses / np.maximum(fit.expected, np.finfo(float).tiny))
+    errors = (parts - masses).cumsum(axis=1)
+    for i in np.argsort(-np.ptp(errors, axis=1), kind="stable")[:MOST_SPLITS].tolist():
+        for first in _splits(parts[i], errors[i], np.diff(histogram.edges)):
+            second = parts[i] - first
+            if min(first.sum(), second.sum()) > 0:
+                yield [*curves[:i], rough(first), rough(second), *curves[i + 1 :]]
+
+
+def _splits(masses: Array, errors: Array, widths: Array) -> Iterator[Array]:
+    """Yield parts of `masses` that might be one component, given a fit's cumulative `errors`."""
+    # Side by side: cut at the median, or where the data fall furthest behind the fit.
+    end = (np.maximum.accumulate(errors) - errors).argmax()
+    valley = (errors[: end + 1].argmax() + end) // 2
+    for cut in sorted({int(valley), int(np.searchsorted(masses.cumsum(), masses.sum() / 2))}):
+        yield masses * (np.arange(len(masses)) <= cut)
+    # One on top of the other: cut at the density that a share of the data lie below.
+    densities = masses / widths
+    order = densities.argsort(kind="stable")
+    for rank in np.searchsorted(masses[order].cumsum(), np.multiply(BASE_SHARES, masses.sum())):
+        yield np.minimum(masses, densities[order[rank]] * widths)

@@ -33,25 +33,29 @@ class Pieces(NamedTuple):
         return np.column_stack([x, values, slopes, np.append(0, masses.cumsum())])
 
 
-def fit_pieces(histogram: Histogram, most: int) -> Pieces:
-    """Return at most `most` linear pieces. Each round merges pairs, sparing those that fit worst."""
+def fit_pieces(histogram: Histogram, *limits: int) -> list[Pieces]:
+    """Return a fit with at most that many linear pieces for each of the falling `limits`.
 
-    def lines(breaks: NDArray[np.intp]) -> Array:
-        out = np.empty((3, len(breaks) - 1))
-        _kernels.fit_lines(histogram.edges, histogram.masses, breaks, out)
-        return out
+    Each round pairs the pieces off and merges the pairs, but spares those that fit worst.
+    """
+    breaks, first, fits = np.arange(len(histogram.edges)), 0, []
+    for most in limits:
+        while (count := len(breaks) - 1) > most:
+            errors = _lines(histogram, breaks[first::2].copy())[2]
+            merged = min(max(len(errors) - most // 2, len(errors) // 2, 1), count - most)
+            kept = np.ones(len(breaks), bool)
+            kept[first + 1 + 2 * errors.argsort(kind="stable")[:merged]] = False
+            breaks, first = breaks[kept], 1 - first
+        masses, tilts, _ = _lines(histogram, breaks)
+        edges = histogram.edges[breaks]
+        lengths = np.diff(edges)
+        slopes = 2 * tilts * masses / lengths / lengths
+        values = masses / lengths - slopes * (lengths - histogram.step) / 2
+        fits.append(Pieces(edges, np.maximum(values, 0), slopes, histogram.step))
+    return fits
 
-    breaks, first = np.arange(len(histogram.edges)), 0
-    while (count := len(breaks) - 1) > most:
-        errors = lines(breaks[first::2].copy())[2]
-        merged = min(max(len(errors) - most // 2, len(errors) // 3, 1), count - most)
-        kept = np.ones(len(breaks), bool)
-        kept[first + 1 + 2 * errors.argsort(kind="stable")[:merged]] = False
-        breaks, first = breaks[kept], 1 - first
 
-    masses, tilts, _ = lines(breaks)
-    edges = histogram.edges[breaks]
-    lengths = np.diff(edges)
-    slopes = 2 * tilts * masses / lengths / lengths
-    values = masses / lengths - slopes * (lengths - histogram.step) / 2
-    return Pieces(edges, np.maximum(values, 0), slopes, histogram.step)
+def _lines(histogram: Histogram, breaks: NDArray[np.intp]) -> Array:
+    out = np.empty((3, len(breaks) - 1))
+    _kernels.fit_lines(histogram.edges, histogram.masses, breaks, out)
+    return out
