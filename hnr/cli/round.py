@@ -1,10 +1,11 @@
 """``hnr round``: a polytope in isotropic position, with the map back to its own coordinates."""
 
 from argparse import Namespace
-from typing import IO
+from typing import IO, cast
 
 import numpy as np
 
+from hnr.bodies.polytope import Polytope
 from hnr.checks import Array
 from hnr.cli import common
 from hnr.errors import InputError
@@ -22,15 +23,18 @@ def run(options: Namespace) -> None:
     with Progress(common.progress(options), "presolve"):
         if not body.dim:
             raise InputError("the polytope is a single point, so there is nothing to round")
-    rounding = round_isotropic(body, target, rng=options.seed, workers=options.workers)
+    rounding = round_isotropic(
+        body, target, rng=options.seed, workers=options.workers, progress=common.progress(options)
+    )
+    rounded = cast(Polytope, rounding.body)
     with common.opened(options.output) as file:
         if suffix == ".ine":
-            _write_ine(file, rounding)
+            _write_ine(file, rounded.A, rounded.b, rounding)
         else:
             np.savez(
                 file,
-                A=rounding.body.A,
-                b=rounding.body.b,
+                A=rounded.A,
+                b=rounded.b,
                 matrix=rounding.matrix,
                 shift=rounding.shift,
                 log_det=rounding.log_det,
@@ -38,19 +42,18 @@ def run(options: Namespace) -> None:
             )
     common.tell(
         options,
-        f"{common.plural(len(rounding.body.b), 'row')} in dimension {body.dim:,}; "
+        f"{common.plural(len(rounded.b), 'row')} in dimension {body.dim:,}; "
         f"log_det {rounding.log_det:.6g}",
     )
 
 
-def _write_ine(file: IO[bytes], rounding: Rounding) -> None:
+def _write_ine(file: IO[bytes], A: Array, b: Array, rounding: Rounding) -> None:
     """Write the rounded body for cdd, lrs or volesti, and the map as comments after it."""
 
     def write_rows(start: bytes, first: Array, rest: Array) -> None:
         for constant, row in zip(first, rest, strict=True):
             file.write(start + bytes(format_rows(np.r_[constant, row][None])).replace(b",", b" "))
 
-    A, b = rounding.body.A, rounding.body.b
     file.write(f"rounded\nH-representation\nbegin\n{len(b)} {A.shape[1] + 1} real\n".encode())
     write_rows(b"", b, -A)
     file.write(f"end\n* log_det {rounding.log_det}\n".encode())

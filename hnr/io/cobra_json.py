@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from typing import Any
 
 from hnr.bodies.polytope import Polytope
@@ -9,6 +10,8 @@ from hnr.errors import InputError
 from hnr.io.rows import between, positions, quoted, sparse_matrix
 from hnr.io.source import as_text, quote
 
+# JSON has no comments, but people add them. No line of true JSON can start as these do.
+COMMENT = re.compile(r"^[ \t]*+(?://|#).*", re.MULTILINE)
 # Where forks of cobrapy keep constraints beyond S v = 0. To drop them would change the set.
 FOREIGN_CONSTRAINTS = ("constraints", "variables", "user_defined_constraints")
 
@@ -16,7 +19,7 @@ FOREIGN_CONSTRAINTS = ("constraints", "variables", "user_defined_constraints")
 def parse(data: bytes) -> Polytope:
     """Return the fluxes ``S v = 0``, ``lb <= v <= ub`` of a COBRA ``.json`` file."""
     try:
-        model = json.load(as_text(data), parse_int=float)
+        model = json.loads(COMMENT.sub("", as_text(data).read()), parse_int=float)
     except json.JSONDecodeError as error:
         raise InputError(f"line {error.lineno}, column {error.colno}: {error.msg}") from None
     except RecursionError:

@@ -212,8 +212,8 @@ def _choose(layout: _Layout, column: str | None) -> int:
         return next((j for j in layout.numeric if not layout.counts_rows(j)), layout.numeric[-1])
     # A line of units may lie between the names and the data.
     headers = [layout.header, *(row for row in layout.above[-2:] if len(row) == layout.width)]
-    for header, fold in product(headers, (str, str.casefold)):
-        matches = [j for j, name in enumerate(header) if fold(name.strip()) == fold(column.strip())]
+    for header, fold in product(headers, (str.strip, lambda name: name.strip().casefold())):
+        matches = [j for j, name in enumerate(header) if fold(name) == fold(column)]
         if len(matches) > 1:
             raise InputError(f"several columns are called {quote(column)}; give a position")
         if matches:

@@ -8,7 +8,7 @@ import numpy as np
 from hnr import limits
 from hnr.bodies.polytope import Polytope
 from hnr.errors import InputError
-from hnr.io.rows import quoted
+from hnr.io.rows import compressed_rows, quoted
 from hnr.io.source import check_size
 
 ARGUMENTS = ("A", "b", "A_eq", "b_eq", "lb", "ub", "names")
@@ -26,14 +26,16 @@ def parse(data: bytes) -> Polytope:
         for key in ("A", "A_eq")
         if key not in arrays and all(f"{key}.{part}" in arrays for part in SPARSE_PARTS)
     }
+    if sparse and "lb" not in arrays:
+        raise InputError("a sparse matrix needs the vector lb, whose length gives its width")
     if unknown := [key for key in arrays if key not in ARGUMENTS + IGNORED]:
         raise InputError(f"it holds {quoted(unknown)}, but a polytope has {', '.join(ARGUMENTS)}")
     arguments: dict[str, Any] = {key: arrays[key] for key in ARGUMENTS if key in arrays}
     if "names" in arguments:
         names = arguments["names"].ravel().tolist()
         arguments["names"] = [n.decode(errors="replace") if type(n) is bytes else n for n in names]
-    for key, parts in sparse.items():
-        arguments[key] = _sparse(key, parts, np.size(arrays.get("lb", ())))
+    for key, (values, columns, starts) in sparse.items():
+        arguments[key] = compressed_rows(key, values, columns, starts, np.size(arrays["lb"]))
     return Polytope(**arguments)
 
 
@@ -59,14 +61,3 @@ def _load(data: bytes) -> dict[str, np.ndarray]:
                 f"the length of {quoted([key])}", max(array.size, *array.shape, 0), limits.VARIABLES
             )
     return arrays
-
-
-def _sparse(key: str, parts: list[np.ndarray], columns: int) -> Any:
-    from scipy.sparse import csr_array
-
-    try:
-        matrix = csr_array(tuple(parts), shape=(parts[-1].size - 1, columns))
-        matrix.check_format(full_check=True)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{key} is not a CSR matrix as wide as lb is long: {error}") from None
-    return matrix

@@ -23,8 +23,10 @@ def csv_header(names: Sequence[str]) -> bytes:
     # Some spreadsheets split at semicolons or tabs, which could lay a formula bare.
     risky = any(";" in name or not name.isprintable() for name in names)
     line = StringIO()
-    quoting = csv.QUOTE_ALL if risky else csv.QUOTE_MINIMAL
-    csv.writer(line, quoting=quoting, lineterminator="\n").writerow(cells)
+    writer = csv.writer(
+        line, quoting=csv.QUOTE_ALL if risky else csv.QUOTE_MINIMAL, lineterminator="\n"
+    )
+    writer.writerow(cells)
     return line.getvalue().encode(errors="backslashreplace")
 
 
