@@ -1,6 +1,8 @@
 """Compile every Cython kernel, and the hot ones once more for each wider instruction set."""
 
 import os
+import shlex
+import subprocess
 import sysconfig
 from pathlib import Path
 
@@ -17,8 +19,11 @@ if PLATFORM.startswith("win"):
 else:
     # No -ffast-math: chords are infinite at times. The two -fno flags let branches become blends.
     FLAGS = ["-O3", "-g0", "-fno-trapping-math", "-fno-math-errno", "-fno-wrapv"]
-    # Keep gcc from unrolling the loops over 16 lanes before it has vectorised them.
-    FLAGS += ["--param=max-completely-peel-times=8"]
+    COMPILER = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC"))
+    if b"clang" not in subprocess.check_output([*COMPILER, "--version"]):
+        # Keep gcc from reshaping the loops over 16 lanes before it has vectorised them.
+        FLAGS += ["--param=max-completely-peel-times=8", "-fno-loop-unroll-and-jam"]
+        FLAGS += ["-fno-tree-loop-distribute-patterns"]
     LEVELS = {"v3": ["-march=x86-64-v3"], "v4": ["-march=x86-64-v4", "-mprefer-vector-width=512"]}
 if not PLATFORM.endswith(("x86_64", "amd64")):
     LEVELS = {}

@@ -3,6 +3,7 @@
 Arguments are trusted. hnr.walks.line lays them out.
 """
 
+from cython cimport final
 from libc.math cimport INFINITY, copysign, fabs, sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
@@ -12,6 +13,9 @@ from hnr._line cimport line_quantile
 from hnr._product cimport TILE, panel_product, product
 
 from hnr.kernels import aligned
+
+cdef extern from *:
+    ctypedef double* doubles "double* __restrict"
 
 cdef enum:
     REFRESH_SWEEPS = 32  # the cached row values are recomputed after this many steps a dimension
@@ -35,11 +39,11 @@ cdef struct Ends:
 
 cdef inline (double, double, double) crossing(double rate, double lo, double hi) noexcept nogil:
     """Return (r, enter, leave): a row at value v holds for t in [enter - r v, leave - r v]."""
-    cdef bint moves = fabs(rate) > 1e-200
-    cdef double r = 1 / rate if moves else 0
-    cdef double enter = (lo if rate > 0 else hi) * r
-    cdef double leave = (hi if rate > 0 else lo) * r
-    return r, enter if moves else -INFINITY, leave if moves else INFINITY
+    # A line this close to parallel never meets the wall, even from a point on it.
+    cdef double free = INFINITY if fabs(rate) < 1e-13 else 0
+    cdef double r = 1 / (rate + copysign(1e-100, rate))
+    cdef double one = lo * r, other = hi * r
+    return r, (one if one < other else other) - free, (other if one < other else one) + free
 
 
 cdef inline void narrow(Ends* ends, int k, double enter, double leave) noexcept nogil:
@@ -72,7 +76,7 @@ cdef inline void move(
 
 cdef inline void move_and_cut(
     const Layout* layout, double* values, const double* old_rates, const double* step,
-    const double* rates, double* scratch, Ends* out,
+    const double* rates, doubles inverses, doubles enters, doubles leaves, Ends* out,
 ) noexcept nogil:
     """Finish the last step on the linear rows and find the next chord, in one pass.
 
@@ -87,13 +91,11 @@ cdef inline void move_and_cut(
     cdef int k
     memcpy(t, step, sizeof(t))
     open_ends(&ends)
-    for i in range(m):
+    for i in range((m + LANES - 1) // LANES * LANES):
         r, enter, leave = crossing(rates[i], lo[i], hi[i])
-        scratch[i] = r
-        scratch[m + i] = enter
-        scratch[2 * m + i] = leave
+        inverses[i], enters[i], leaves[i] = r, enter, leave
     for i in range(m):
-        rate, r, enter, leave = old_rates[i], scratch[i], scratch[m + i], scratch[2 * m + i]
+        rate, r, enter, leave = old_rates[i], inverses[i], enters[i], leaves[i]
         for k in range(LANES):
             value = values[i * LANES + k] + t[k] * rate
             values[i * LANES + k] = value
@@ -227,6 +229,7 @@ cdef inline void choose_step(
             t[k] = t[k] if u[k] < 0.5 else 0
 
 
+@final
 cdef class LineWalker:
     """Steps along lines, for one group of chains at a time. Not to be shared between threads.
 
@@ -243,12 +246,12 @@ cdef class LineWalker:
     cdef double radius
     cdef bint lazy, on_axes
 
-    def __init__(self, stack, columns, limits, q, curved, tilted, radius, lazy):
+    def __init__(self, stack, columns, limits, q, linear, curved, tilted, radius, lazy):
         self.stack, self.limits, self.q = stack, limits, q
         self.radius, self.lazy, self.on_axes = radius, lazy, columns is not None
         self.rows, dim = stack.shape
         self.layout = Layout(
-            dim, limits.shape[1], len(q), curved, tilted,
+            dim, linear, len(q), curved, tilted,
             &self.limits[0, 0], &self.limits[1, 0], &self.q[0, 0],
         )
         self.y = aligned((dim, LANES))
@@ -314,7 +317,7 @@ cdef class LineWalker:
                 rates = &self.rates[step % (2 * LANES), 0]
             move_and_cut(
                 &self.layout, values, old_rates if step else rates, t, rates,
-                &self.scratch[0, 0], &ends,
+                &self.scratch[0, 0], &self.scratch[1, 0], &self.scratch[2, 0], &ends,
             )
             choose_step(
                 &self.layout, values, rates, False, &ends, self.radius, self.lazy, &self.stream, t

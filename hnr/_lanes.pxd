@@ -164,13 +164,42 @@ cdef inline void normal_quantile(
 
 
 cdef inline void normals(Stream* stream, double* out, Py_ssize_t size) noexcept nogil:
-    """Draw `size` standard normals, rounded up to a multiple of LANES."""
-    cdef double below[LANES]
-    cdef double above[LANES]
-    cdef Py_ssize_t j
+    """Draw `size` standard normals, rounded up to a multiple of LANES, by Box and Muller.
+
+    Taylor's series give the sine and cosine of a quarter of the angle, which is doubled twice.
+    """
+    cdef double[8] sine_terms = [
+        -7.647163731819816e-13, 1.6059043836821613e-10, -2.505210838544172e-08,
+        2.7557319223985893e-06, -0.0001984126984126984, 0.008333333333333333, -0.16666666666666666,
+        1.0,
+    ]
+    cdef double[8] cosine_terms = [
+        4.779477332387385e-14, -1.1470745597729725e-11, 2.08767569878681e-09,
+        -2.755731922398589e-07, 2.48015873015873e-05, -0.001388888888888889, 0.041666666666666664,
+        -0.5,
+    ]
+    cdef double radius[LANES]
+    cdef double angle[LANES]
+    cdef double sine[LANES]
+    cdef double cosine[LANES]
+    cdef double s, c
+    cdef Py_ssize_t first = 0
     cdef int k
-    for j in range((size + LANES - 1) // LANES):
-        uniforms(stream, below)
+    while first < size:
+        uniforms(stream, radius)
+        uniforms(stream, angle)
+        log_in_place(radius)
         for k in range(LANES):
-            above[k] = 1 - below[k]
-        normal_quantile(below, above, out + j * LANES)
+            angle[k] = (angle[k] - 0.5) * 1.5707963267948966
+            cosine[k] = angle[k] * angle[k]
+        polynomial(sine_terms, 8, cosine, sine)
+        polynomial(cosine_terms, 8, cosine, cosine)
+        for k in range(LANES):
+            s, c = angle[k] * sine[k], 1 + angle[k] * angle[k] * cosine[k]
+            s, c = 2 * s * c, 1 - 2 * s * s
+            radius[k] = sqrt(-2 * radius[k])
+            sine[k], cosine[k] = radius[k] * 2 * s * c, radius[k] * (1 - 2 * s * s)
+        memcpy(out + first, sine, sizeof(sine))
+        if first + LANES < size:
+            memcpy(out + first + LANES, cosine, sizeof(cosine))
+        first += 2 * LANES

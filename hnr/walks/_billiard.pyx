@@ -13,11 +13,12 @@ measured by the span u = 2 tan(omega t / 2) / omega, in which S and C are ration
 to a wall is the root of a quadratic. As the stiffness falls to zero, u becomes t.
 """
 
+from cython cimport final
 from libc.math cimport INFINITY, sqrt
-from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint64_t
+from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from hnr._lanes cimport LANES, Stream, normals, to_bits, uniforms
+from hnr._lanes cimport LANES, Stream, normals, uniforms
 from hnr._product cimport TILE, product
 
 import numpy as np
@@ -43,6 +44,17 @@ cdef enum:
     INTERLEAVED_ROWS = 2048  # chains fly in turn, to hide latency, while their rows fit in cache
 
 
+cdef struct Hit:
+    float span
+    int32_t row
+
+
+# Each lane's earliest wall so far.
+cdef struct Best:
+    float span[LANES]
+    int32_t block[LANES]
+
+
 cdef struct Flight:
     float* value  # of each row, at the last reflection but one
     float* rate
@@ -52,12 +64,8 @@ cdef struct Flight:
     float strength
     float sine, versine  # after a move by this S and C; neither is applied yet
     double span  # what is left
-    int reflections
-
-
-cdef struct Hit:
-    float span
-    int32_t row
+    int reflections, chain
+    Hit hit  # the next one
 
 
 cdef inline (double, double) sine_and_versine(double span, double stiffness) noexcept nogil:
@@ -65,31 +73,42 @@ cdef inline (double, double) sine_and_versine(double span, double stiffness) noe
     return sine, sine * span / 2
 
 
-cdef inline Hit earliest(const float* spans, const int32_t* blocks) noexcept nogil:
-    """Reduce over the lanes. An integer minimum vectorises, and a widened float has spare bits."""
+cdef inline void keep_least(Best* best, int k, float span, int32_t block) noexcept nogil:
+    """Blocks only rise, so a maximum serves. gcc makes a plain choice into a slow masked store."""
+    cdef int32_t marked = block & -<int32_t>(span < best.span[k])
+    best.block[k] = marked if marked > best.block[k] else best.block[k]
+    best.span[k] = span if span < best.span[k] else best.span[k]
+
+
+cdef inline Hit earliest(const Best* best) noexcept nogil:
+    """Reduce over the lanes. Floats order as their bits do, and an integer minimum vectorises."""
     cdef int64_t key, least = INT64_MAX
+    cdef int32_t bits
+    cdef Hit hit
     cdef int k
     for k in range(LANES):
-        key = to_bits(spans[k]) | k
+        memcpy(&bits, &best.span[k], 4)
+        key = <int64_t>(<uint64_t>bits << 32 | <uint32_t>(best.block[k] * LANES + k))
         least = key if key < least else least
-    k = least & (LANES - 1)
-    return Hit(spans[k] if spans[k] > 0 else 0, blocks[k] * LANES + k)
+    bits = max(<int32_t>(least >> 32), 0)  # round-off may have carried a row just past its wall
+    memcpy(&hit.span, &bits, 4)
+    hit.row = <int32_t>least
+    return hit
 
 
-cdef inline Hit straight_pass(
+cdef inline void straight_pass(
     floats value, floats rate, const_floats kick, const_floats lo, const_floats hi,
-    float move, float strength, int32_t start, int32_t stop, const float* next_kick,
+    float move, float strength, int32_t start, int32_t stop, const float* next_kick, Best* out,
 ) noexcept nogil:
     """Apply the pending move and reflection to blocks [start, stop), and find the next wall."""
-    cdef float spans[LANES]
-    cdef int32_t blocks[LANES]
+    cdef Best best
     cdef float v, w, low, high, span
     cdef int32_t block
     cdef Py_ssize_t i
     cdef int k
     for k in range(LANES):
-        spans[k] = INFINITY
-        blocks[k] = 0
+        best.span[k] = INFINITY
+        best.block[k] = 0
     for block in range(start, stop):
         i = <Py_ssize_t>block * LANES
         prefetch(next_kick + i)
@@ -100,9 +119,8 @@ cdef inline Hit straight_pass(
             rate[i + k] = w
             low, high = lo[i + k], hi[i + k]
             span = ((low if w < 0 else high) - v) / w
-            blocks[k] = block if span < spans[k] else blocks[k]
-            spans[k] = span if span < spans[k] else spans[k]
-    return earliest(spans, blocks)
+            keep_least(&best, k, span, block)
+    out[0] = best
 
 
 cdef inline float span_to_wall(float gap, float w, float a, float stiffness) noexcept nogil:
@@ -114,22 +132,21 @@ cdef inline float span_to_wall(float gap, float w, float a, float stiffness) noe
     return span if span >= 0 else <float>INFINITY
 
 
-cdef inline Hit curved_pass(
+cdef inline void curved_pass(
     floats value, floats rate, floats pull, const_floats kick, const_floats lo, const_floats hi,
-    const Flight* flight, float stiffness, int32_t stop, bint two_sided,
+    const Flight* flight, float stiffness, int32_t stop, bint two_sided, Best* out,
 ) noexcept nogil:
     """As `straight_pass`, under acceleration."""
     cdef float sine = flight.sine, versine = flight.versine, strength = flight.strength
     cdef float cosine = <float>1 - stiffness * versine
-    cdef float spans[LANES]
-    cdef int32_t blocks[LANES]
+    cdef Best best
     cdef float v, w, a, change, span, other
     cdef int32_t block
     cdef Py_ssize_t i
     cdef int k
     for k in range(LANES):
-        spans[k] = INFINITY
-        blocks[k] = 0
+        best.span[k] = INFINITY
+        best.block[k] = 0
     for block in range(stop):
         i = <Py_ssize_t>block * LANES
         for k in range(LANES):
@@ -144,9 +161,8 @@ cdef inline Hit curved_pass(
             if two_sided:
                 other = span_to_wall(v - lo[i + k], -w, -a, stiffness)
                 span = span if span < other else other
-            blocks[k] = block if span < spans[k] else blocks[k]
-            spans[k] = span if span < spans[k] else spans[k]
-    return earliest(spans, blocks)
+            keep_least(&best, k, span, block)
+    out[0] = best
 
 
 cdef inline float quadric_pass(
@@ -201,6 +217,7 @@ cdef inline void combine_rows(
             out[i] += a * row[i] + b * row[size + i] + c * row[2 * size + i] + d * row[3 * size + i]
 
 
+@final
 cdef class Flyer:
     """Flies TILE chains at a time over a `Table`. Not to be shared between threads.
 
@@ -284,40 +301,53 @@ cdef class Flyer:
                 for j in range(n):
                     g[j] = force[2 * n + j] * g[j] - force[n + j] * y[j] - force[j]
 
-    cdef inline Hit next_wall(self, Flight* f, const float* next_kick) noexcept nogil:
-        cdef Py_ssize_t j, start, size = self.quadric_rows
+    cdef inline void find_walls(self, Flight** flights, Py_ssize_t count) noexcept nogil:
+        """Set each flight's next hit. No address here waits on a result, so the passes overlap."""
+        cdef Py_ssize_t i, j, start, size = self.quadric_rows
+        cdef int32_t first = <int32_t>(self.quadrics * size // LANES)
         cdef int32_t blocks = <int32_t>(self.rows // LANES)
         cdef const float* lo = &self.walls[0, 0]
         cdef const float* hi = &self.walls[1, 0]
-        cdef float span
-        cdef Hit hit
-        if self.curved:
-            if self.two_sided:
-                return curved_pass(
-                    f.value, f.rate, f.pull, f.kick, lo, hi, f, self.stiffness, blocks, True
+        cdef float span, stiffness = <float>self.stiffness
+        cdef Best best[TILE]
+        cdef Flight* f
+        if not self.curved:
+            for i in range(count):
+                f = flights[i]
+                straight_pass(
+                    f.value, f.rate, f.kick, lo, hi, f.sine, f.strength, first, blocks,
+                    flights[i + 1 if i + 1 < count else i].kick, &best[i],
                 )
-            return curved_pass(
-                f.value, f.rate, f.pull, f.kick, lo, hi, f, self.stiffness, blocks, False
-            )
-        hit = straight_pass(
-            f.value, f.rate, f.kick, lo, hi, f.sine, f.strength,
-            <int32_t>(self.quadrics * size // LANES), blocks, next_kick,
-        )
+        elif self.two_sided:
+            for i in range(count):
+                f = flights[i]
+                curved_pass(
+                    f.value, f.rate, f.pull, f.kick, lo, hi, f, stiffness, blocks, True, &best[i]
+                )
+        else:
+            for i in range(count):
+                f = flights[i]
+                curved_pass(
+                    f.value, f.rate, f.pull, f.kick, lo, hi, f, stiffness, blocks, False, &best[i]
+                )
+        for i in range(count):
+            flights[i].hit = earliest(&best[i])
         for j in range(self.quadrics):
             start = j * size
-            span = quadric_pass(
-                f.value + start, f.rate + start, f.kick + start, f.sine, f.strength, size, self.room
-            )
-            if span < hit.span:
-                hit = Hit(span, <int32_t>start)
-        return hit
+            for i in range(count):
+                f = flights[i]
+                span = quadric_pass(
+                    f.value + start, f.rate + start, f.kick + start, f.sine, f.strength, size,
+                    <float>self.room,
+                )
+                if span < f.hit.span:
+                    f.hit = Hit(span, <int32_t>start)
 
-    cdef void reflect_off_quadric(self, Py_ssize_t c, Py_ssize_t start) noexcept nogil:
+    cdef void reflect_off_quadric(self, Flight* f, Py_ssize_t start) noexcept nogil:
         """The normal is M' (M y) + l: a combination of the quadric's rows."""
-        cdef Flight* f = &self.flights[c]
         cdef Py_ssize_t j, size = self.quadric_rows
         cdef float* weights = &self.weights[0, 0]
-        cdef float* kick = &self.kick[c, 0]
+        cdef float* kick = &self.kick[f.chain, 0]
         cdef float speed = 0, square = 0, multiple
         for j in range(size):
             weights[j] = f.value[start + j] + f.sine * f.rate[start + j]
@@ -331,9 +361,9 @@ cdef class Flyer:
         for j in range(size):
             f.multiple[start + j] += multiple * weights[j]
 
-    cdef inline bint reflect(self, Py_ssize_t c, Hit hit) noexcept nogil:
-        """Schedule the move to `hit` and the reflection there. Tell if its kick is yet to come."""
-        cdef Flight* f = &self.flights[c]
+    cdef inline bint reflect(self, Flight* f) noexcept nogil:
+        """Schedule the next move and reflection. Tell if its kick is yet to be computed."""
+        cdef Hit hit = f.hit
         cdef Py_ssize_t j, row = hit.row
         cdef double sine, versine, speed = f.rate[row], sine_left
         self.counts[row] += 1
@@ -348,7 +378,7 @@ cdef class Flyer:
             f.sine = hit.span
             sine_left = f.span = f.span - hit.span
         if row < self.quadrics * self.quadric_rows:
-            self.reflect_off_quadric(c, row)
+            self.reflect_off_quadric(f, row)
             return False
         f.strength = <float>(-2 * speed)
         f.multiple[row] += <float>(f.strength * sine_left)
@@ -356,19 +386,18 @@ cdef class Flyer:
             f.kick = &self.gram[row, 0]
             return False
         for j in range(self.dim):
-            self.single[c, j] = self.panels[row // LANES, j, row % LANES]
-        f.kick = &self.normal_kick[c, 0]
+            self.single[f.chain, j] = self.panels[row // LANES, j, row % LANES]
+        f.kick = &self.normal_kick[f.chain, 0]
         return True
 
     cdef void fly(self) noexcept nogil:
         """Follow each chain's trajectory to its end, or to the cap on reflections."""
         cdef Py_ssize_t c, i, flying = 0, waiting = 0, at_once = TILE
-        cdef Py_ssize_t order[TILE + 1]
+        cdef Flight* order[TILE]
         cdef float* value = &self.value[0, 0]
         cdef const double* exact = &self.exact[0, 0]
         cdef bint kicks_to_come
         cdef Flight* f
-        cdef Hit hit
         self.project(&self.velocity[0, 0], &self.rate[0, 0])
         if self.curved:
             self.project(&self.acceleration[0, 0], &self.pull[0, 0])
@@ -378,23 +407,22 @@ cdef class Flyer:
         for c in range(self.chains):
             self.flights[c] = Flight(
                 &self.value[c, 0], &self.rate[c, 0], &self.pull[c, 0], &self.multiple[c, 0],
-                &self.multiple[c, 0], 0, 0, 0, self.spans[c], 0,
+                &self.multiple[c, 0], 0, 0, 0, self.spans[c], 0, <int>c, Hit(0, 0),
             )
         if self.gram.shape[0] == self.rows:
             at_once = max(2, min(TILE, INTERLEAVED_ROWS // self.rows))
         while flying or waiting < self.chains:
             while flying < at_once and waiting < self.chains:
-                order[flying] = waiting
+                order[flying] = &self.flights[waiting]
                 flying += 1
                 waiting += 1
             kicks_to_come = False
+            self.find_walls(order, flying)
             i = 0
             while i < flying:
-                c = order[i]
-                f = &self.flights[c]
-                hit = self.next_wall(f, self.flights[order[i + 1 if i + 1 < flying else 0]].kick)
-                if hit.span < f.span and f.reflections <= self.cap:
-                    kicks_to_come |= self.reflect(c, hit)
+                f = order[i]
+                if f.hit.span < f.span and f.reflections <= self.cap:
+                    kicks_to_come |= self.reflect(f)
                     i += 1
                 else:
                     flying -= 1

@@ -51,8 +51,10 @@ class LineWalk(Walk):
             columns[:] = stack.T
         offsets = np.array([q for _, q in region.quadrics]).reshape(-1, n)
         tilted = self.frame.is_tilted
-        limits = np.stack([region.lo, region.hi])
-        return stack, columns, limits, offsets, len(factor) * tilted, tilted, self.radius
+        m = len(region.A)
+        limits = kernels.aligned((2, kernels.padded(m)))
+        limits[:, :m] = region.lo, region.hi
+        return stack, columns, limits, offsets, m, len(factor) * tilted, tilted, self.radius
 
     def advance(self, points: Array, streams: Streams, thin: int, lazy: bool, out: Array) -> Tally:
         walker = kernels.load("hnr._core").LineWalker(*self.ready(), lazy)
