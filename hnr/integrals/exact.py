@@ -1,0 +1,40 @@
+"""The volumes that have a closed form: ellipsoids, parallelotopes and simplices."""
+
+import math
+
+import numpy as np
+
+from hnr.bodies.region import Region
+from hnr.integrals.estimate import Estimate
+
+ROUND_OFF = 4 * float(np.finfo(float).eps)  # the relative error of one term of a sum of logs
+
+
+def closed_form(region: Region) -> Estimate | None:
+    """Return the volume of a bounded `region`, if its constraints are of a kind that has one."""
+    n, rows, two_sided = region.dim, len(region.A), np.isfinite(region.lo)
+    if region.oracles or len(region.quadrics) > (0 if rows else 1):
+        return None
+    if region.quadrics:
+        matrix = region.quadrics[0][0]
+        log_image = n / 2 * math.log(math.pi) - math.lgamma(n / 2 + 1)
+    elif rows == n:
+        matrix, log_image = region.A, np.log(region.hi - region.lo).sum()
+    elif rows == n + 1 and not two_sided.any():
+        # The first n slacks range over a corner, whose edges end where the last slack is zero.
+        matrix = region.A[:n]
+        rates = -np.linalg.solve(matrix.T, region.A[n])
+        edges = (region.hi[n] + rates @ region.hi[:n]) / rates
+        log_image = np.log(edges).sum() - math.lgamma(n + 1)
+    else:
+        return None
+    log_value = float(region.log_det + log_image - np.linalg.slogdet(matrix)[1])
+    return Estimate(log_value, ROUND_OFF * (abs(log_value) + n * _condition(region)))
+
+
+def _condition(region: Region) -> float:
+    """Return by how much the map to the user's coordinates can magnify their round-off."""
+    size = np.linalg.norm(region.matrix, axis=1)
+    varying = size > 0
+    scaled = region.matrix[varying] / (size + np.abs(region.shift))[varying, None]
+    return float(1 / np.linalg.svd(scaled, compute_uv=False)[-1])
