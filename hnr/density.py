@@ -7,6 +7,8 @@ from hnr.checks import Array
 from hnr.errors import InputError
 from hnr.targets import Target
 
+SIGNATURES = ("double (int, double *)", "double (int, double *, void *)")
+
 
 class LogDensity(Target):
     """The density ``exp(f(x))`` for a concave `f`, which may be -inf.
@@ -16,6 +18,8 @@ class LogDensity(Target):
     f
         A Python callable that takes a point, or a `scipy.LowLevelCallable` with the signature
         ``double (int n, double *x)`` or ``double (int n, double *x, void *user_data)``.
+        It is called only at points of the body. A Python function stays on the calling thread;
+        a low-level one runs without the GIL, on several threads unless ``workers=1``.
     vectorized
         Whether `f` takes an array with one point in each row, and returns one value for each.
 
@@ -28,8 +32,18 @@ class LogDensity(Target):
     """
 
     def __init__(self, f: Callable[[Array], Any] | Any, *, vectorized: bool = False) -> None:
-        if not callable(f) and not hasattr(f, "signature"):
-            raise InputError(f"f must be a callable or a scipy.LowLevelCallable, not {f!r}")
+        self.signature: str | None = None  # of a low-level function
+        if not callable(f):
+            from scipy import LowLevelCallable
+
+            if not isinstance(f, LowLevelCallable):
+                raise InputError(f"f must be a callable or a scipy.LowLevelCallable, not {f!r}")
+            self.signature = f.signature.replace("const ", "")
+            if self.signature not in SIGNATURES:
+                wanted = " or ".join(map(repr, SIGNATURES))
+                raise InputError(f"f must have the signature {wanted}, not {f.signature!r}")
+            if vectorized:
+                raise InputError("a LowLevelCallable takes one point, so it cannot be vectorized")
         self.f = self.log_density = f
         self.vectorized = bool(vectorized)
 

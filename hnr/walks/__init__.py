@@ -6,9 +6,11 @@ from hnr.errors import InputError
 from hnr.frame import Frame
 from hnr.walks.base import Walk
 from hnr.walks.billiard import Billiard
+from hnr.walks.callback import AskingBallWalk, AskingCoordinate, AskingHitAndRun
 from hnr.walks.line import BallWalk, Coordinate, HitAndRun
 
 WALKS: list[type[Walk]] = [Billiard, Coordinate, HitAndRun, BallWalk]
+WALKS += [AskingCoordinate, AskingHitAndRun, AskingBallWalk]
 
 
 def check_name(name: str) -> None:

@@ -1,0 +1,100 @@
+"""Call the user's oracles and log-density on rows of points, and check what comes back."""
+
+from typing import Any
+
+import numpy as np
+
+from hnr.bodies.ellipsoid import brief
+from hnr.checks import Array
+from hnr.density import SIGNATURES, LogDensity
+from hnr.errors import InputError
+from hnr.frame import Frame
+from hnr.walks._callback import Native
+
+
+def refuse_bad(x: Array, values: Array) -> None:
+    """Raise an error if any of the log-density's `values` at the rows of `x` is NaN or +inf."""
+    if not values.max() < np.inf:
+        row = np.argmin(values < np.inf)
+        said = "NaN" if np.isnan(values[row]) else "+inf"
+        raise InputError(
+            f"the log-density returned {said} at {brief(x[row])}; it must be finite, "
+            "or -inf where the density is zero"
+        )
+
+
+def _numbers(answers: Any, count: int) -> Array | None:
+    """Return `answers` as `count` floats, if that is what they are."""
+    try:
+        values = np.asarray(answers)
+    except ValueError:  # they differ in shape
+        flat = [np.ravel(answer) for answer in answers]
+        return _numbers(np.concatenate(flat), count) if all(len(a) == 1 for a in flat) else None
+    if values.dtype.kind == "O" and all(hasattr(value, "__float__") for value in values.flat):
+        values = values.astype(np.float64)
+    if values.dtype.kind not in "fiu" or values.size != count or np.squeeze(values).ndim > 1:
+        return None
+    return values.astype(np.float64).ravel()
+
+
+def _describe(answer: Any) -> str:
+    if isinstance(answer, np.ndarray):
+        return f"an array of shape {answer.shape} and type {answer.dtype}"
+    return f"{answer!r:.80}"
+
+
+class Functions:
+    """The user's functions in a frame. They take rows of points in the user's coordinates."""
+
+    def __init__(self, frame: Frame) -> None:
+        self.oracles = frame.region.oracles
+        self.density = frame.target if isinstance(frame.target, LogDensity) else None
+        self.native = None
+        if self.density and self.density.signature:
+            capsule = tuple.__getitem__(self.density.f, 0)  # where SciPy's own C code finds it
+            self.native = Native(capsule, self.density.signature == SIGNATURES[1])
+
+    def call_cost(self, size: int) -> float:
+        """Guess the cost of asking about one point of `size` coordinates."""
+        cost = len(self.oracles) * (2000.0 + size)
+        if self.density:
+            cost += 2 * size + (20 if self.native else 150 if self.density.vectorized else 2000)
+        return cost
+
+    def heights(self, x: Array) -> Array:
+        """Return the log-density at points of the body: zero, if there is none."""
+        if self.density is None or not len(x):
+            return np.zeros(len(x))
+        f, copy = self.density.f, x.copy()
+        if self.native:
+            values = self.native(copy)
+        elif self.density.vectorized:
+            answers = f(copy)
+            if (found := _numbers(answers, len(x))) is None:
+                raise InputError(
+                    f"a vectorized log-density must return one real number for each row, but "
+                    f"returned {_describe(answers)} for points of shape {x.shape}"
+                )
+            values = found
+        else:
+            answers = [f(point) for point in copy]
+            if (found := _numbers(answers, len(x))) is None:
+                wrong = next((a for a in answers if _numbers([a], 1) is None), answers)
+                raise InputError(
+                    f"the log-density must return one real number, but returned {_describe(wrong)}"
+                )
+            values = found
+        refuse_bad(x, values)
+        return values
+
+    def __call__(self, x: Array) -> Array:
+        """Return the log-density, which is -inf where an oracle says no."""
+        if not self.oracles:
+            return self.heights(x)
+        inside = np.array([self.oracles[0](point) for point in x], bool)
+        for oracle in self.oracles[1:]:
+            inside[inside] = [oracle(point) for point in x[inside]]
+        values = np.where(inside, 0.0, -np.inf)
+        if self.density:
+            values[inside] = self.heights(x[inside])
+        return values
