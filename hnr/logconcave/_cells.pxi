@@ -49,19 +49,24 @@ def fit_lines(
             out[0, i], out[1, i], out[2, i] = mass, tilt, high - low
 
 
-def largest_union(const double[::1] excess, double[:, ::1] best):
-    """Return the largest sum of `excess` over a union of intervals.
+def largest_union(const double[::1] excess, double price):
+    """Return the sum of `excess` over the best union of intervals, if each extra one has a price.
 
-    `best` is zeroed scratch of shape (intervals + 1, 2): the best sum so far with that many
-    intervals, the last of them open, or either open or closed.
+    The best unions so far are kept as (score, sum): one that may have ended, and one still open.
     """
-    cdef Py_ssize_t i, k, most = best.shape[0] - 1
+    cdef Py_ssize_t i
+    cdef double score = 0, total = 0, open_score = 0, open_total = 0
     with nogil:
         for i in range(excess.shape[0]):
-            for k in range(most, 0, -1):
-                best[k, 0] = max(best[k, 0], best[k - 1, 1]) + excess[i]
-                best[k, 1] = max(best[k, 1], best[k, 0])
-    return best[most, 1]
+            if open_score < 0:
+                open_score = open_total = 0
+            if open_score < score - price:
+                open_score, open_total = score - price, total
+            open_score += excess[i]
+            open_total += excess[i]
+            if open_score > score:
+                score, total = open_score, open_total
+    return total
 
 
 def likeliest_ratios(

@@ -42,9 +42,12 @@ cdef double surplus_to_crossing(Pair *p, double x, double height) noexcept nogil
     return surplus(p, x, height)
 
 
-cdef inline double piece_distance(Pair *p) noexcept nogil:
-    """Return the L1 distance. The line is on top over one interval at most (Claim 13)."""
-    cdef double total = surplus(p, p.length, p.end), first = 0, last = total, x
+cdef inline double piece_distance(Pair *p, double total) noexcept nogil:
+    """Return the L1 distance, given the `total` surplus.
+
+    The line is on top over one interval at most (Claim 13).
+    """
+    cdef double first = 0, last = total, x
     cdef bint above_start = p.start > p.g, above_end = p.end > p.g + p.slope * p.length
     if above_start and above_end:
         if p.rate * p.start >= p.slope or p.rate * p.end <= p.slope:
@@ -62,6 +65,7 @@ cdef inline double piece_distance(Pair *p) noexcept nogil:
 def relax(
     const double[:, ::1] pieces,
     double step,
+    double reward,
     const Py_ssize_t[::1] places,
     const double[::1] levels,
     const double[::1] heights,
@@ -74,6 +78,7 @@ def relax(
 
     A row of `pieces` holds a break of g, its value and slope from there, and its mass below. A
     vertex lies at the break `places`, at the log-density `levels`, whose exponential is `heights`.
+    An edge costs its L1 distance from g, less `reward` times its surplus of mass.
     """
     cdef Py_ssize_t e, j, tail, head, first, last
     cdef double cost, mass, length
@@ -91,13 +96,15 @@ def relax(
             p.scale = 1 / (expm1(p.rate) if step else p.rate)
             if fabs(p.rate * length) > 1e-6:  # the masses alone rule most edges out
                 mass = (heights[head] - heights[tail]) * p.scale
-                if cost + fabs(mass - (pieces[last, 3] - pieces[first, 3])) >= best[head]:
+                mass -= pieces[last, 3] - pieces[first, 3]
+                if cost + fabs(mass) - reward * mass >= best[head]:
                     continue
             p.log_h, p.start = levels[tail], heights[tail]
             for j in range(first, last):
                 p.g, p.slope, p.length = pieces[j, 1], pieces[j, 2], pieces[j + 1, 0] - pieces[j, 0]
                 p.end = heights[head] if j == last - 1 else exp(p.log_h + p.rate * p.length)
-                cost += piece_distance(&p)
+                mass = surplus(&p, p.length, p.end)
+                cost += piece_distance(&p, mass) - reward * mass
                 if cost >= best[head]:
                     break
                 p.log_h, p.start = p.log_h + p.rate * p.length, p.end

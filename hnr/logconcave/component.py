@@ -32,7 +32,7 @@ class Component:
         # The first round weighs the data by generous tails, along the chords from the mode.
         # Newton's method needs a concave start, whose tails are at least as steep as the ends.
         ends, top = [0, -1], logs.argmax()
-        least = np.exp(logs[ends]) / (TAIL_MASS * rough.moments()[0].sum())
+        least = np.exp(logs[ends]) / (TAIL_MASS * rough.mass())
         chords = (logs[top] - logs[ends]) / np.abs(nodes[top] - nodes[ends])
         slopes = (np.diff(logs) / np.diff(nodes))[ends] * [1, -1]
         beyond = np.maximum([nodes[0] - self.edges, self.edges - nodes[-1]], 0)

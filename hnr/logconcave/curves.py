@@ -24,6 +24,25 @@ class Curve(NamedTuple):
         _kernels.segment_moments(self.nodes, self.logs, self.step, out)
         return out
 
+    def mass(self) -> float:
+        return float(self.moments()[0].sum())
+
+    def trimmed(self, drop: float) -> "Curve":
+        """Return the part that lies within `drop` of the highest log-value."""
+        floor = self.logs.max() - drop
+        kept = np.flatnonzero(self.logs >= floor)
+        span = slice(max(kept[0] - 1, 0), kept[-1] + 2)
+        nodes, logs = self.nodes[span].copy(), self.logs[span].copy()
+        for end, inner in ((0, 1), (-1, -2)):
+            if logs[end] < floor:
+                length = nodes[end] - nodes[inner]
+                slope = (logs[end] - logs[inner]) / length
+                reach = (floor - logs[inner]) / slope
+                reach = np.sign(length) * np.floor(abs(reach) + 1) if self.step else reach
+                if 0 < abs(reach) < abs(length):
+                    nodes[end], logs[end] = nodes[inner] + reach, logs[inner] + slope * reach
+        return Curve(nodes, logs, self.step)
+
     def concave(self) -> "Curve":
         """Return the least concave majorant, which mends what round-off has bent the wrong way."""
         hull: list[tuple[float, float]] = []

@@ -52,7 +52,11 @@ def fit_dks(histogram: Histogram, eps: float | None) -> Curve:
     if eps is None:  # n samples allow eps = n^(-2/5)
         eps = min(max(histogram.size**-0.4, DEFAULT_EPS), COARSEST_DEFAULT_EPS)
     [pieces] = fit_pieces(histogram, math.ceil(PIECES / math.sqrt(eps)))
-    return project(pieces, paper_grid(histogram, eps))[0]
+    grid = paper_grid(histogram, eps)
+    curve, _ = project(pieces, grid)
+    if len(curve.nodes) == 1:  # no path beats zero, so OPT is large and any law will do
+        return Curve(grid.knots[[0, -1]], np.zeros(2), histogram.step)
+    return curve
 
 
 def paper_grid(histogram: Histogram, eps: float) -> Grid:

@@ -9,7 +9,7 @@ from hnr import checks, limits
 from hnr.errors import InputError
 from hnr.logconcave.curves import Curve
 from hnr.logconcave.dks import check_eps, fit_dks
-from hnr.logconcave.histogram import Histogram, compress
+from hnr.logconcave.histogram import MOST_CELLS, Histogram, compress, tabulate
 from hnr.logconcave.laws import Law, LogConcave, LogConcaveMixture
 from hnr.logconcave.mixture import fit_mixture
 from hnr.logconcave.mle import maximum_likelihood
@@ -78,7 +78,7 @@ def fit_logconcave(
             curve = maximum_likelihood(sample)
         else:
             curve = histogram.restore(fit_robust(histogram))
-        return _measured(_law(curve, sample), histogram)
+        return _measured(_law(curve, sample), sample, histogram)
 
 
 def fit_logconcave_mixture(
@@ -122,9 +122,10 @@ def fit_logconcave_mixture(
             raise InputError(f"x has {len(sample.values)} distinct values, too few for k={k}")
         histogram = compress(sample)
         curves = fit_mixture(histogram, k, method == "robust")
-        shares = np.array([curve.moments()[0].sum() for curve in curves])
-        laws = [_measured(_law(histogram.restore(curve), sample), histogram) for curve in curves]
-        return _measured(LogConcaveMixture(shares, laws), histogram)
+        shares = np.array([curve.mass() for curve in curves])
+        laws = [_law(histogram.restore(curve), sample) for curve in curves]
+        laws = [_measured(law, sample, histogram) for law in laws]
+        return _measured(LogConcaveMixture(shares, laws), sample, histogram)
 
 
 def _check_method(method: str, known: tuple[str, ...]) -> None:
@@ -155,8 +156,10 @@ def _law(curve: Curve, sample: Sample) -> LogConcave:
     return LogConcave(knots, logs, bool(curve.step))
 
 
-def _measured(law: Fitted, histogram: Histogram) -> Fitted:
+def _measured(law: Fitted, sample: Sample, histogram: Histogram) -> Fitted:
     """Set the law's distance from the data."""
+    if sample.step and len(sample.values) <= MOST_CELLS:
+        histogram = tabulate(sample)  # cells would hide the integers that the data skip
     below = law.cdf(histogram.center + histogram.scale * histogram.edges - histogram.step)
     law.distance = histogram.distance(np.diff(below))
     return law

@@ -1,6 +1,6 @@
 """Compress a sample into a few hundred cells, which is all that the robust methods look at."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +14,9 @@ from hnr.logconcave.ties import absorb_strays
 MOST_CELLS = 4096  # splitting stops here, however rough the data
 UNEVEN = 5.0  # the chi-square at which a cell is split; a needless split costs only time
 GAP = 8.0  # a spacing this many times those around it is an empty cell of its own
-NEARBY = np.arange(1, 6)  # the spacings on each side that say what is usual
+NEARBY = 5  # the spacings on each side that say what is usual
 FARTHEST = 1e100  # outliers are drawn in to this many spreads, so that squares stay finite
+CHANCE = 0.8  # of n^(-1/2): about the most that noise adds to the distance on a second interval
 ROUGHNESS_CELLS = 40  # with fewer, the histogram's roughness says too little of its noise
 
 
@@ -40,12 +41,32 @@ class Histogram(NamedTuple):
     def distance(self, masses: Array) -> float:
         """Return the most by which the data outweigh a law's `masses` on a few intervals.
 
-        This is the A_k distance. The number of intervals grows as the n^(1/5) pieces that a
-        log-concave law needs, so it tends to the total variation.
+        This is the A_k distance, where k is the number of intervals that each add more than
+        chance would. It tends to the total variation as the sample grows.
         """
-        intervals = int(np.ceil(self.size**0.2)) + 1
-        scratch = np.zeros((min(intervals, len(masses)) + 1, 2))
-        return min(_kernels.largest_union(self.masses - masses, scratch), 1.0)
+        return min(_kernels.largest_union(self.masses - masses, CHANCE / self.size**0.5), 1.0)
+
+
+class _Points:
+    """The values in the histogram's coordinates, worked out only where they are read."""
+
+    def __init__(self, values: Array, center: float, scale: float) -> None:
+        self.values, self.center, self.scale = values, center, scale
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, index: Any) -> Any:
+        points = (self.values[index] - self.center) / self.scale
+        return np.minimum(np.maximum(points, -FARTHEST), FARTHEST)
+
+
+def tabulate(sample: Sample) -> Histogram:
+    """Return a cell for each integer in the data, and one for each stretch between them."""
+    edges = np.union1d(sample.values, sample.values + 1)
+    masses = np.zeros(len(edges) - 1)
+    masses[np.searchsorted(edges, sample.values)] = sample.masses
+    return Histogram(edges, masses, sample.size, sample.step, 0.0, 1.0)
 
 
 def compress(sample: Sample) -> Histogram:
@@ -60,10 +81,7 @@ def compress(sample: Sample) -> Histogram:
     low, center, high = values[np.searchsorted(below, [0.25, 0.5, 0.75]) - 1].tolist()
     spread = high / 2 - low / 2 or float(values[-1] / 2 - values[0] / 2) or float(np.ptp(values))
     scale = 1.0 if sample.step else 2.0 ** int(np.frexp(spread)[1] - 1)
-    points = values - center
-    points /= scale
-    np.clip(points, -FARTHEST, FARTHEST, out=points)
-
+    points = _Points(values, center, scale)
     cuts = _cuts(points, below)
     edges, cell_masses = _cells(points, masses, cuts, sample)
     size = sample.size
@@ -72,7 +90,7 @@ def compress(sample: Sample) -> Histogram:
     return Histogram(edges, cell_masses, size, sample.step, center, scale)
 
 
-def _cuts(points: Array, below: Array) -> NDArray[np.intp]:
+def _cuts(points: _Points, below: Array) -> NDArray[np.intp]:
     """Return the index of each cell's first point, and then the number of points."""
     count = len(points)
     cells = int(40 * count**0.2)
@@ -89,12 +107,13 @@ def _cuts(points: Array, below: Array) -> NDArray[np.intp]:
         mass = below[stop] - below[start]
         middle = np.searchsorted(below, below[start] + 0.499999 * mass)
         middle = np.minimum(np.maximum(middle, start + 1), stop - 1)
-        left = (points[np.maximum(start - 1, 0)] + points[start]) / 2
-        right = (points[np.minimum(stop, count - 1)] + points[stop - 1]) / 2
+        around = np.array([start, middle, stop]) - [[[1]], [[0]]]
+        pairs = points[np.minimum(np.maximum(around, 0), count - 1)]
+        left, _, right = (pairs[0] + pairs[1]) / 2
         # Twice the log-likelihood ratio against an even density, with the cut at either end of
         # the middle spacing.
         p = (below[middle] - below[start]) / mass
-        u = (np.array([points[middle - 1], points[middle]]) - left) / (right - left)
+        u = (pairs[:, 1] - left) / (right - left)
         divergence = (p * np.log(p / u) + (1 - p) * np.log((1 - p) / (1 - u))).max(axis=0)
         split = ~(2 * (stop - start) * divergence < UNEVEN) & (mass > 0) & (right > left)
         split |= mass > 2 / cells
@@ -106,26 +125,21 @@ def _cuts(points: Array, below: Array) -> NDArray[np.intp]:
 
 
 def _cells(
-    points: Array, masses: Array, cuts: NDArray[np.intp], sample: Sample
+    points: _Points, masses: Array, cuts: NDArray[np.intp], sample: Sample
 ) -> tuple[Array, Array]:
     """Return the cells' edges and masses, with an empty cell in each wide gap."""
     inner = cuts[1:-1]
     before, after = points[inner - 1], points[inner]
     spacing = after - before
-    usual_before = _usual_spacing(points, inner[:, None] - NEARBY)
-    usual_after = _usual_spacing(points, inner[:, None] + NEARBY)
-    wide = spacing > GAP * np.maximum(usual_before, usual_after)
+    sides = _usual_spacings(points, inner)
+    usual = np.maximum(sides.max(axis=0), sample.step)
+    wide = (spacing > GAP * usual) & (usual > 0)
 
-    starts, stops = np.empty(len(cuts) - 1), np.empty(len(cuts) - 1)
-    starts[1:] = stops[:-1] = before + spacing / 2
-    usual = np.maximum(usual_before, usual_after)
-    for side, direction, own, index in (
-        (stops[:-1], 1, usual_before, inner - 1),
-        (starts[1:], -1, usual_after, inner),
-    ):
-        for i in np.flatnonzero(wide).tolist():
-            reach = (own[i] or usual[i]) / 2
-            side[i] = points[index[i]] + direction * reach
+    starts, stops = np.empty((2, len(cuts) - 1))
+    middle = before + spacing / 2
+    reach = np.maximum(np.where(sides, sides, usual) / 2, 4 * np.spacing(np.abs([before, after])))
+    stops[:-1] = np.where(wide, np.minimum(before + reach[0], middle), middle)
+    starts[1:] = np.where(wide, np.maximum(after - reach[1], middle), middle)
     starts[0] = points[0] - _overhang(points[:3], masses[:3], sample)
     stops[-1] = points[-1] + _overhang(points[:-4:-1], masses[:-4:-1], sample)
 
@@ -141,12 +155,13 @@ def _cells(
     return np.append(edges[kept], edges[-1]), np.add.reduceat(cell_masses, firsts)
 
 
-def _usual_spacing(points: Array, ends: NDArray[np.intp]) -> Array:
-    """Return each row's median of the spacings that end at `ends`; 0 if there are none."""
-    valid = (ends > 0) & (ends < len(points))
-    ends = ends.clip(1, len(points) - 1)
-    spacings = np.sort(np.where(valid, points[ends] - points[ends - 1], 0), axis=1)
-    return spacings[np.arange(len(ends)), -1 - valid.sum(axis=1) // 2]
+def _usual_spacings(points: _Points, cuts: NDArray[np.intp]) -> Array:
+    """Return two rows: the median spacing just before and just after each cut, or else 0."""
+    around = cuts[:, None] + np.arange(-NEARBY - 1, NEARBY + 1)
+    spacings = np.diff(points[around.clip(0, len(points) - 1)])
+    sides = np.sort([spacings[:, :NEARBY], spacings[:, -NEARBY:]])
+    middle = NEARBY - 1 - np.count_nonzero(sides, axis=2) // 2
+    return np.take_along_axis(sides, middle[..., None], axis=2)[..., 0]
 
 
 def _overhang(points: Array, masses: Array, sample: Sample) -> float:
@@ -171,8 +186,8 @@ def _effective_size(edges: Array, masses: Array, sample: Sample) -> float:
     masses, logs = masses[full], np.log(masses[full] / np.diff(edges)[full])
     if len(masses) < ROUGHNESS_CELLS:
         return sample.size
-    variances = 1 / masses[:-2] + 4 / masses[1:-1] + 1 / masses[2:]
-    squares = np.diff(logs, 2) ** 2 / variances
+    variances = np.convolve(1 / masses, [1, 16, 36, 16, 1], "valid")
+    squares = np.diff(logs, 4) ** 2 / variances  # fourth differences hardly see the law's shape
     order = squares.argsort()
     weight = np.cumsum(1 / variances[order])
     median = squares[order[np.searchsorted(weight, weight[-1] / 2)]]

@@ -8,7 +8,7 @@ from hnr.checks import Array
 from hnr.logconcave.curves import Curve
 from hnr.logconcave.histogram import Histogram
 from hnr.logconcave.refine import Refinement
-from hnr.logconcave.robust import outline
+from hnr.logconcave.robust import projection
 
 TRIAL_ROUNDS = 15  # enough to rank the starts
 FINAL_ROUNDS = 100
@@ -18,7 +18,7 @@ MOST_SPLITS = 3  # only the components that fit worst are worth splitting
 
 def fit_mixture(histogram: Histogram, k: int, guarded: bool) -> list[Curve]:
     """Return `k` log-concave functions whose sum is close to the data."""
-    best = _tried(histogram, [outline(histogram)])
+    best = _tried(histogram, [projection(histogram)(0.0)])
     for _ in range(k - 1):
         best = min((_tried(histogram, start) for start in _starts(best)), key=Refinement.distance)
     return Refinement(histogram, best.curves(), guarded).finish(FINAL_ROUNDS)
@@ -35,7 +35,7 @@ def _starts(fit: Refinement) -> Iterator[list[Curve]]:
     histogram, curves = fit.histogram, fit.curves()
 
     def rough(masses: Array) -> Curve:
-        return outline(histogram._replace(masses=masses))
+        return projection(histogram._replace(masses=masses))(0.0)
 
     left_over = np.maximum(histogram.masses - fit.expected, 0)
     yield [*curves, rough(left_over if left_over.any() else histogram.masses)]

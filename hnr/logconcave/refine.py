@@ -22,11 +22,14 @@ RATIOS = np.array([1, 1e-3, 0.2, 0.55, 1.54, 2.5, 5, 20, 1e3, 1e8])
 PULLS = RATIOS.clip(1 - PULL, 1 + PULL)
 GLARING = np.abs(np.log(RATIOS)) > np.log(2)
 ENTRY = 10.0  # the log-likelihood that a run must gain; clean data seldom offer as much
-SWITCH = 2.0  # the same for a change of ratio within a run
+SWITCH = 3.5  # the same for a change of ratio within a run
 LENIENT_ROUNDS, LENIENCE = 2, 2.5  # at first the rough fit's own errors must not pass for runs
 SETTLED = 0.02  # of the sampling noise n^(-1/2); a round that moves less mass is the last
 OUTSIDE_MASS, OUTSIDE_RATIO = 0.02, 3  # outliers begin past all but this mass, at this ratio
+INSIDE_MASS = 0.005  # a spike is within the fit if this much lies on each side of it
 INNER_SHARE, INNER_COUNT = 0.25, 6  # of the outliers on a side, that measure their density
+HEAVY_TAIL = 4.0  # their 90th percentile over their median: 3.3 if exponential, 6 up if Cauchy
+UNSEEN = 12.0  # the support ends where the density is this many nats under 1/n of its top
 TINY = np.finfo(float).tiny
 
 
@@ -44,6 +47,7 @@ class Refinement:
         self._counts = histogram.masses * histogram.size
         self._background = np.zeros(len(self._counts))
         self._states = np.zeros(len(self._counts), np.intp)
+        self._ignored = np.empty(0, np.intp)
         self._rounds = 0
 
     def _total(self) -> Array:
@@ -73,15 +77,9 @@ class Refinement:
         pulls = PULLS[self._states]
         # A tail may always be lighter than the fit: only a gap in the core needs a bridge.
         spoiled = (pulls > 1) | ((pulls < 1) & self._core)
-        if self._rounds >= LENIENT_ROUNDS:
-            # A glaring spike or gap within the core says nothing of the law, and need not pull.
-            runs = np.zeros(len(pulls), np.intp)
-            (pulls[1:] != pulls[:-1]).cumsum(out=runs[1:])
-            glaring = np.zeros(runs[-1] + 1, bool)
-            glaring[runs[GLARING[self._states]]] = True
-            glaring[runs[~self._core]] = glaring[0] = glaring[-1] = False
-            pulls[glaring[runs]] = 1
-        return np.where(spoiled, pulls * expected, self.histogram.masses)
+        masses = np.where(spoiled, pulls * expected, self.histogram.masses)
+        masses[self._ignored] = expected[self._ignored]
+        return masses
 
     def run(self, rounds: int) -> None:
         """Refit until the fit settles, or `rounds` times."""
@@ -98,15 +96,31 @@ class Refinement:
         """Run to the end, and return the functions."""
         self.run(rounds)
         if self.guarded:
-            if self._find_background():
+            if self._states.any() and self._find_background() | self._find_spikes():
                 self.run(rounds // 2)
             for component, masses in zip(self.components, self.shares(), strict=True):
                 component.soften(masses)
             self.expected = self._total()
+            drop = np.log(self.histogram.size) + UNSEEN
+            return [curve.trimmed(drop) for curve in self.curves()]
         return self.curves()
 
+    def _find_spikes(self) -> bool:
+        """Take glaring spikes and gaps within the fit for missing data. Say if there are any.
+
+        They say nothing of the law, so even their bounded pull is a bias.
+        """
+        pulls = PULLS[self._states]
+        starts = np.flatnonzero(np.diff(pulls, prepend=0))
+        stops = np.append(starts[1:], len(pulls))
+        below = np.append(0, self.expected.cumsum() / self.expected.sum())
+        ignored = np.logical_or.reduceat(GLARING[self._states], starts)
+        ignored &= (below[starts] > INSIDE_MASS) & (below[stops] < 1 - INSIDE_MASS)
+        self._ignored = np.flatnonzero(ignored.repeat(stops - starts))
+        return bool(ignored.any())
+
     def _find_background(self) -> bool:
-        """Where outliers lie on both sides, allow for more of them under the fit. Say if they do.
+        """If both sides have heavy tails of outliers, allow for more under the fit, and say so.
 
         Between the sides their density b is taken to have 1 / sqrt(b) linear. That is the least
         that any law with tails as light as Cauchy's allows.
@@ -126,10 +140,15 @@ class Refinement:
             least = INNER_COUNT / self.histogram.size
             if excess[-1] < least:
                 return False
-            last = np.searchsorted(excess, max(INNER_SHARE * excess[-1], least))
-            low, high = edges[min(cells[0], cells[last])], edges[max(cells[0], cells[last]) + 1]
-            places.append((low + high) / 2)
-            densities.append(excess[last] / (high - low))
+            inner = max(INNER_SHARE * excess[-1], least)
+            ranks = np.searchsorted(excess, [inner, 0.5 * excess[-1], 0.9 * excess[-1]])
+            outward = int(cells[-1] > lower[-1])
+            start = edges[cells[0] + 1 - outward]
+            near, median, far = edges[cells[ranks] + outward] - start
+            if far / median < HEAVY_TAIL:
+                return False
+            places.append(start + near / 2)
+            densities.append(excess[ranks[0]] / abs(near))
             outliers += excess[-1]
         roots = np.interp((edges[:-1] + edges[1:]) / 2, places, np.array(densities) ** -0.5)
         background = np.diff(edges) / roots**2

@@ -1,5 +1,7 @@
 """The default method: the paper's two steps on adaptive grids, then a guarded likelihood fit."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from hnr.checks import Array
@@ -13,15 +15,45 @@ LOWEST_SHARE = 0.1  # a line that ends at zero offers this share of its mean as 
 FEW_PIECES = 6  # spare ones for outliers; also a second fit, whose levels are less noisy
 MOST_PIECES = 30  # the outline need only be rough, and its cost is the cube of this
 ROUNDS = 16
+REWARDS = (0.5, 0.25)  # these bridge a gap of 3 and of 5/3 times the mass beyond it
+NOISE = 0.5  # of n^(-1/2); a fit that leaves less of the data out needs no rival
+TOO_WRONG = 1.5  # times a rival's distance; under 2, since sampling noise adds to distances
 
 
 def fit_robust(histogram: Histogram) -> Curve:
-    """Return a log-concave function that is close to the data, wherever one can be."""
-    return Refinement(histogram, [outline(histogram)]).finish(ROUNDS)[0]
+    """Return a log-concave function that is close to the data, wherever one can be.
+
+    The plain L1 projection drops whatever lies past a wide gap, so projections that bridge gaps
+    compete with it. Were a rival the clean law, its distance would be the share of bad data. So
+    it takes over if the fit at hand would then be wrong by nearly twice that share.
+    """
+    project = projection(histogram)
+    plain = project(0.0)
+    best = Refinement(histogram, [plain])
+    [curve] = best.finish(ROUNDS)
+    if best.expected.sum() > 1 - NOISE / histogram.size**0.5:
+        return curve
+    distance = best.distance()
+    for reward in REWARDS:
+        rough = project(reward)
+        # By the triangle inequality, a rival that wins differs by this much or more.
+        if 1 - plain.mass() / rough.mass() < distance * TOO_WRONG / (1 + TOO_WRONG):
+            break
+        rival = Refinement(histogram, [rough])
+        [rival_curve] = rival.finish(ROUNDS)
+        if (theirs := rival.distance()) < min(distance, _apart(rival, best) / TOO_WRONG):
+            best, curve, distance = rival, rival_curve, theirs
+    return curve
 
 
-def outline(histogram: Histogram) -> Curve:
-    """Return a rough L1 projection of the data onto log-concave functions of any mass.
+def _apart(first: Refinement, second: Refinement) -> float:
+    """Return the total variation between two fits."""
+    p, q = first.expected, second.expected
+    return float(np.abs(p / p.sum() - q / q.sum()).sum() / 2)
+
+
+def projection(histogram: Histogram) -> Callable[[float], Curve]:
+    """Return a function from a reward for mass to a rough, log-concave L1 projection of the data.
 
     The knots are the breaks of piecewise linear fits, and the levels are their values there,
     from both sides. An edge may pass over knots, and so over a spike or a gap.
@@ -34,7 +66,7 @@ def outline(histogram: Histogram) -> Curve:
     falls = (levels[tails] - levels[heads]) / (knots[heads] - knots[tails])
     order = falls.argsort(kind="stable")
     edges = tails[order], heads[order]
-    return shortest_path(pieces, knots, levels, lambda _: edges, 1)[0]
+    return lambda reward: shortest_path(pieces, knots, levels, lambda _: edges, 1, reward)[0]
 
 
 def _corners(pieces: Pieces) -> Array:
