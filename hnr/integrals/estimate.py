@@ -1,12 +1,14 @@
 """A result with its error bar, and the rules that every method's error bar follows."""
 
 import math
+import sys
 from dataclasses import dataclass
 
 from hnr.errors import InputError
 
 MOST_COST = 1e15  # of one job, in the walks' units: about twelve days of one core
-LARGEST_LOG = math.log(2) * 1024  # where float64 overflows
+LARGEST_LOG = math.log(sys.float_info.max)
+ROUND_OFF = 16 * sys.float_info.epsilon  # the relative error of one term in a sum of logs
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,9 @@ def cautious(variance: float, freedom: float) -> float:
     return math.sqrt(variance) * (1 + 1 / math.sqrt(2 * freedom))
 
 
-def check_cost(cost: float, rtol: float) -> None:
-    """Refuse an `rtol` whose forecast `cost` is past all patience."""
-    if cost > MOST_COST:
+def check_cost(log_cost: float, rtol: float) -> None:
+    """Refuse an `rtol` whose forecast cost is past all patience."""
+    if log_cost > math.log(MOST_COST):
         raise InputError(
             f"rtol={rtol:g} would take weeks or more on this body; "
             "ten times the rtol needs about a hundredth of the work"

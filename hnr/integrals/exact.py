@@ -5,9 +5,7 @@ import math
 import numpy as np
 
 from hnr.bodies.region import Region
-from hnr.integrals.estimate import Estimate
-
-ROUND_OFF = 4 * float(np.finfo(float).eps)  # the relative error of one term of a sum of logs
+from hnr.integrals.estimate import ROUND_OFF, Estimate
 
 
 def closed_form(region: Region) -> Estimate | None:
