@@ -6,11 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hnr import checks, limits
+from hnr.bodies.algebra import EPS, invert_upper, log_det, row_lengths
 from hnr.bodies.base import Body
+from hnr.bodies.constraints import RESOLVED_ULPS
 from hnr.bodies.region import Region
 from hnr.bodies.system import ROW_TOLERANCE, Mask
 from hnr.checks import Array
-from hnr.errors import InputError
+from hnr.errors import InputError, PrecisionError
 from hnr.threads import serial_blas
 
 
@@ -39,22 +41,29 @@ class Ellipsoid(Body):
 
     def whiten(self, vectors: Array) -> Array:
         """Apply to a vector, or to columns, the linear map that makes the body a unit ball."""
-        return self._once("inverse", lambda: np.linalg.inv(self._factor)) @ vectors
+        return self._once("inverse", lambda: invert_upper(self._factor.T).T) @ vectors
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         return {"kind": np.array("ellipsoid"), "center": self.center, "shape": self.shape}
 
-    def _contains(self, points: Array) -> Mask:
-        with np.errstate(over="ignore"):
-            radius = np.linalg.norm(self.whiten((points - self.center).T), axis=0)
-        return radius <= 1 + ROW_TOLERANCE + self._blur()
+    @property
+    def extent(self) -> Array:
+        """Half the body's width along each coordinate."""
+        return row_lengths(self._factor)
 
-    def _blur(self) -> float:
-        """Return how far round-off in a point's coordinates can move it, in radii."""
-        return self._once(
-            "blur",
-            lambda: float(np.linalg.norm(self.whiten(np.diag(np.spacing(self.center))), 1)),
-        )
+    @property
+    def blur(self) -> float:
+        """How far round-off in a point's coordinates can move it, in radii."""
+        ulps = EPS * (np.abs(self.center) + self.extent)
+        return self._once("blur", lambda: float(np.linalg.norm(self._radii(ulps))))
+
+    def _radii(self, errors: Array) -> Array:
+        return row_lengths(self.whiten(np.diag(errors)))
+
+    def _contains(self, points: Array) -> Mask:
+        with np.errstate(over="ignore", invalid="ignore"):
+            radius = np.linalg.norm(self.whiten((points - self.center).T), axis=0)
+        return radius <= 1 + ROW_TOLERANCE + self.blur
 
     def _chord(self, x: Array, direction: Array) -> tuple[float, float]:
         point, rate = self.whiten(x - self.center), self.whiten(direction)
@@ -73,10 +82,11 @@ class Ellipsoid(Body):
         return self._factor
 
     def _centred(self) -> Region:
+        if self.blur * RESOLVED_ULPS > 1:
+            raise PrecisionError(f"float64 cannot resolve the width of {self!r}", [repr(self)])
         size, axes, none = self.ambient_dim, self._axes(), np.empty(0)
-        log_det = float(np.log(np.diag(axes)).sum())
         ball = (np.eye(size), np.zeros(size))
-        return Region(axes, self.center, log_det, np.empty((0, size)), none, none, (ball,))
+        return Region(axes, self.center, log_det(axes), np.empty((0, size)), none, none, (ball,))
 
     def _moved(self, region: Region, origin: Array) -> Region:
         ball = (region.quadrics[0][0], self.whiten(origin - self.center))
@@ -107,6 +117,13 @@ class Ball(Ellipsoid):
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         return {"kind": np.array("ball"), "center": self.center, "radius": np.array(self.radius)}
+
+    @property
+    def extent(self) -> Array:
+        return np.full(self.ambient_dim, self.radius)
+
+    def _radii(self, errors: Array) -> Array:
+        return errors / self.radius
 
     def _axes(self) -> Array:
         return np.diag(np.full(self.ambient_dim, self.radius))

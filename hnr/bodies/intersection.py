@@ -2,17 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from hnr.bodies.base import Body
+from hnr.bodies.constraints import Constraints
+from hnr.bodies.curved import Barrier, with_quadrics
 from hnr.bodies.ellipsoid import Ellipsoid
 from hnr.bodies.oracle import ConvexBody
 from hnr.bodies.polytope import Polytope
+from hnr.bodies.presolved import Presolved
 from hnr.bodies.region import Region
+from hnr.bodies.separation import find_inside
 from hnr.bodies.system import Mask, stack
 from hnr.checks import Array
-from hnr.errors import EmptyError, InputError
+from hnr.errors import InputError
 
 
 def intersect(first: Body, second: Body) -> Body:
@@ -72,36 +77,36 @@ class Intersection(Body):
         return max(firsts), min(lasts)
 
     def _centred(self) -> Region:
-        from scipy.optimize import minimize
-
-        region = self.polytope.region()
-        quadrics = []
-        for ellipsoid in self._ellipsoids:
-            Q, R = np.linalg.qr(ellipsoid.whiten(region.matrix))
-            q = ellipsoid.whiten(region.shift - ellipsoid.center)
-            room = 1 - np.sum((q - Q @ (Q.T @ q)) ** 2)
-            if room <= 0:
-                raise EmptyError("the body is empty")
-            quadrics.append((R / room**0.5, Q.T @ q / room**0.5))
-        two = np.isfinite(region.lo)
-        A, b = np.vstack([region.A, -region.A[two]]), np.r_[region.hi, -region.lo[two]]
-
-        def slack(z: Array) -> Array:
-            curved = [1 - np.sum((M @ z[1:] + q) ** 2) for M, q in quadrics]
-            return np.r_[b - A @ z[1:], curved] - z[0]
-
-        z = minimize(
-            lambda z: -z[0], np.zeros(region.dim + 1), constraints={"type": "ineq", "fun": slack}
-        ).x
-        if z[0] <= 0:
-            raise EmptyError("the body is empty")
-        tests = tuple(oracle.test for oracle in self._oracles)
-        region = replace(region, quadrics=tuple(quadrics), oracles=tests)
-        B = np.vstack([A / (b - A @ z[1:])[:, None], *(M for M, _ in quadrics)])
-        return region.transform(np.linalg.inv(np.linalg.qr(B, mode="r")), z[1:])
+        region = with_quadrics(self._presolved.region, self._ellipsoids)
+        return replace(region, oracles=tuple(o.test for o in self._oracles if region.dim))
 
     def _moved(self, region: Region, origin: Array) -> Region:
-        return self.polytope._moved(region, origin)
+        with np.errstate(all="ignore"):
+            moved = self._presolved.about(Constraints.of(self.polytope.system), origin)
+        return replace(with_quadrics(moved, self._ellipsoids), oracles=region.oracles)
+
+    @property
+    def _presolved(self) -> Presolved:
+        """The polytope, in the coordinates that suit the intersection."""
+        return self._once("presolved", self._presolve)
+
+    def _presolve(self) -> Presolved:
+        flat = self.polytope._presolved
+        if self._oracles:
+            x, region = find_inside(self._oracles, self._explicit, self.ambient_dim)
+            if not region.dim:
+                return flat._replace(region=region)
+        with np.errstate(all="ignore"):
+            constraints = Constraints.of(self.polytope.system)
+            if not self._oracles:
+                return Barrier(constraints, flat, self._ellipsoids).solve()
+            matrix, volume = region.matrix, region.log_det
+            return Presolved.of(constraints, flat.equations, flat.bundles, x, matrix, volume)
+
+    def _explicit(self, A: Array, b: Array) -> Body:
+        """Return the body with cuts ``A @ x <= b`` in place of the oracles' tests."""
+        polytope = self.polytope & Polytope(A, b) if len(b) else self.polytope
+        return Intersection(cast(Polytope, polytope), self._ellipsoids)
 
     def __repr__(self) -> str:
         return " & ".join(map(repr, self.parts))

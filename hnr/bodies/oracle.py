@@ -48,7 +48,14 @@ class ConvexBody(Body):
         super().__init__(self.ball.ambient_dim)
         self.test = _Test(contains)
         if not self.test(self.ball.center):
-            raise InputError("interior_point is outside the body: contains(interior_point) is false")
+            raise InputError(
+                "interior_point is outside the body: contains(interior_point) is false"
+            )
+
+    def not_interior(self) -> InputError:
+        return InputError(
+            "interior_point is on the boundary of the body, or the body is not convex"
+        )
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         raise InputError("a ConvexBody holds a Python function, which cannot be saved as arrays")

@@ -8,11 +8,16 @@ from numpy.typing import ArrayLike
 
 from hnr import checks, limits
 from hnr.bodies.base import Body
+from hnr.bodies.certificate import Certificate
+from hnr.bodies.constraints import Constraints
 from hnr.bodies.presolve import presolve
+from hnr.bodies.presolved import Presolved
+from hnr.bodies.recession import cone, some_ray
 from hnr.bodies.region import Region
 from hnr.bodies.system import Mask, Matrix, System, is_sparse, stack
 from hnr.checks import Array
 from hnr.errors import InputError
+from hnr.threads import serial_blas
 
 
 class Polytope(Body):
@@ -111,6 +116,18 @@ class Polytope(Body):
 
         return from_model(model)
 
+    @property
+    def certificate(self) -> Certificate:
+        """The evidence for `dim`: a strictly interior point, and duals for each tight inequality.
+
+        Examples
+        --------
+        >>> Polytope([[-1, -1, 0]], -4, lb=0, ub=2).certificate.tight
+        ('A[0]', 'ub[0] (x0)', 'ub[1] (x1)')
+        """
+        with np.errstate(all="ignore"):
+            return Certificate.of(Constraints.of(self.system), self._presolved)
+
     def clip(self, x: Array) -> None:
         if (self.lb > -np.inf).any():
             np.maximum(x, self.lb, out=x)
@@ -118,9 +135,11 @@ class Polytope(Body):
             np.minimum(x, self.ub, out=x)
 
     def ray(self, null: Array | None = None, cost: Array | None = None) -> Array | None:
-        from hnr.bodies.recession import find_ray
-
-        return find_ray(self.region(), null, cost)
+        ray = self._presolved.ray
+        if ray is None or (null is None and cost is None):
+            return None if ray is None else ray.copy()
+        with np.errstate(all="ignore"), serial_blas():
+            return some_ray(cone(self.system, null, cost))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         arrays = {"kind": np.array("polytope")}
@@ -149,11 +168,15 @@ class Polytope(Body):
         return self.system.chord(x, direction)
 
     def _centred(self) -> Region:
-        return presolve(self.system)
+        return self._presolved.region
+
+    @property
+    def _presolved(self) -> Presolved:
+        return self._once("presolved", lambda: presolve(self.system))
 
     def _moved(self, region: Region, origin: Array) -> Region:
-        y = np.linalg.lstsq(region.matrix, origin - region.shift)[0]
-        return region.transform(np.eye(region.dim), y)
+        with np.errstate(all="ignore"):
+            return self._presolved.about(Constraints.of(self.system), origin)
 
     def __repr__(self) -> str:
         bounds = np.isfinite(self.lb).sum() + np.isfinite(self.ub).sum()

@@ -18,6 +18,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 ROW_TOLERANCE = 1e-9
 SUM_TOLERANCE = 1e-12
 BLOCK_VALUES = 2**20  # row values held at once while testing many points
+LEAST_BLOCK = 16
 ROWS_IN_MESSAGE = 8  # the error's `rows` attribute has them all
 
 
@@ -92,19 +93,23 @@ class System:
         sides = sorted(zip(indices, upper, strict=True))
         return list(dict.fromkeys(self.label(*side) for side in sides))
 
+    def failures(self, x: Array) -> Mask:
+        """Tell which rows, bounds aside, fail at each column of `x` by more than the tolerance."""
+        count, magnitude, size = self.rows.shape[0], abs(self.rows), np.abs(x)
+        lo, hi, value = self.lo[:count, None], self.hi[:count, None], self.rows @ x
+        right = np.where(np.isfinite(hi), np.abs(hi), 0)
+        allowed = magnitude @ (ROW_TOLERANCE * size + SUM_TOLERANCE * size.max(axis=0))
+        allowed += ROW_TOLERANCE * right
+        return ~((value <= hi + allowed) & (value >= lo - allowed))
+
     def contains(self, points: Array) -> Mask:
         """Test each row of `points`. Bounds must hold exactly, and rows within the tolerance."""
         inside = ((points >= self.lb) & (points <= self.ub)).all(axis=1)
-        count = self.rows.shape[0]
-        lo, hi, magnitude = self.lo[:count, None], self.hi[:count, None], abs(self.rows)
-        sums = SUM_TOLERANCE * magnitude.sum(axis=1)[:, None]
-        right = ROW_TOLERANCE * np.abs(np.nan_to_num(hi, posinf=0, neginf=0))
-        step = max(1, BLOCK_VALUES // max(count, 1))
-        for first in range(0, len(points), step):
-            x = points[first : first + step].T
-            value, size = self.rows @ x, np.abs(x)
-            slack = ROW_TOLERANCE * (magnitude @ size) + right + sums * size.max(axis=0)
-            inside[first : first + step] &= ((value <= hi + slack) & (value >= lo - slack)).all(0)
+        step = max(LEAST_BLOCK, BLOCK_VALUES // max(*self.rows.shape))
+        with np.errstate(over="ignore", invalid="ignore"):
+            for first in range(0, len(points), step):
+                block = slice(first, first + step)
+                inside[block] &= ~self.failures(points[block].T).any(axis=0)
         return inside
 
     def chord(self, x: Array, direction: Array) -> tuple[float, float]:
