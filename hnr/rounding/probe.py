@@ -12,21 +12,27 @@ import numpy as np
 
 from hnr.bodies.base import Body
 from hnr.bodies.region import Region
+from hnr.chains import Crew
 from hnr.checks import Array
-from hnr.errors import InputError, PrecisionError, UnboundedError
+from hnr.density import LogDensity
+from hnr.errors import InputError
 from hnr.frame import Frame
+from hnr.progress import Progress
 from hnr.rounding.differences import Axes, Landscape, along_axes, curvature
 from hnr.rounding.guess import closed_form_guess
+from hnr.rounding.warmup import settle
 from hnr.targets import Target, Tilted
 from hnr.walks.functions import Functions
+from hnr.walks.spread import check_spread
 
 ROUNDS = 60  # Newton's method needs a few; the pilot runs finish whatever is left
 REACH = 30.0  # in steps: the standard deviation given to an axis that shows no curvature
 SETTLED = 3.0  # a round that changes no scale by this factor is the last
-TRIALS = 2.0 ** np.arange(-30, 11)  # of Newton's step
+FARTHEST = 1e4  # in steps: how far off a fitted mode may be
+MOST_DOUBLINGS = 10  # of Newton's step, in the line search
+MOST_SCRAPES = 4  # rounds at a wall that only a function knows; steps stall there
+COOLING = 20.0  # from one power of the density to the next, in annealing
 SEARCHES, SEARCH_SIZE = 100, 512  # batches of random points, in the search for a positive density
-WIDEST = 1e40  # on an unbounded body, a law that spreads this far has no end
-THINNEST = 1e-14  # of a coordinate's size: a law this thin spans only dozens of floats
 
 
 def first_guess(body: Body, target: Target, hint: Array | None = None) -> Frame:
@@ -122,10 +128,6 @@ class _Chart:
         origin = region.shift if shift is None else region.shift + region.matrix @ shift
         return _Chart(self.body, self.frame.target, origin, self.axes @ matrix)
 
-    def scaled_svd(self) -> tuple[Array, Array, Array]:
-        """Decompose the axes, with each of the body's coordinates in its own unit."""
-        return np.linalg.svd(self.axes / np.linalg.norm(self.axes, axis=1, keepdims=True))
-
 
 @dataclass(frozen=True)
 class _Walls:
@@ -139,72 +141,94 @@ class _Walls:
         return region if origin is None else region.transform(identity, origin)
 
 
+def _turned(chart: _Chart, axes: Axes) -> tuple[_Chart, Axes]:
+    """Turn to the Hessian's axes. Off a parabola its eigenvalues can be anything, so look again."""
+    turn = np.linalg.eigh(curvature(Landscape(chart.frame), axes.steps))[1]
+    turned = chart.moved(axes.steps[:, None] * turn)
+    found = along_axes(Landscape(turned.frame))
+    return (turned, found) if found.steps.all() else (chart, axes)
+
+
 def _climb(chart: _Chart, axes: Axes) -> Frame:
-    dim = chart.frame.dim
+    start, dim, scrapes, rise = chart.frame, chart.frame.dim, 0, 0.0
     for _ in range(ROUNDS):
+        before = chart.axes
         if not axes.walled and dim > 1:
-            # Only the Hessian's axes are trusted. Off a parabola its eigenvalues can be anything.
-            turn = np.linalg.eigh(curvature(Landscape(chart.frame), axes.steps))[1]
-            turned = chart.moved(axes.steps[:, None] * turn)
-            found = along_axes(Landscape(turned.frame))
-            before = chart
-            chart, axes = (turned, found) if found.steps.all() else (chart, axes)
-        else:
-            before = chart
-        precision = np.maximum(axes.precision, (REACH * axes.steps) ** -2)
-        walls = cast(Body, _Walls(chart.frame.region))
-        guess = closed_form_guess(walls, Tilted(axes.slope, np.diag(precision))).region
-        step, gain = _line_search(Landscape(chart.frame), guess.shift)
+            chart, axes = _turned(chart, axes)
+        least = (REACH * axes.steps) ** -2 + np.abs(axes.slope) / (FARTHEST * axes.steps)
+        model = Tilted(axes.slope, np.diag(np.maximum(axes.precision, least)))
+        guess = closed_form_guess(cast(Body, _Walls(chart.frame.region)), model).region
+        step, gain = _line_search(Landscape(chart.frame), guess.shift, axes.steps)
+        heading = chart.frame.region.matrix @ step if gain > dim else None
         chart = chart.moved(guess.matrix, step)
-        _check_spread(chart)
-        change = np.linalg.svd(np.linalg.solve(before.axes, chart.axes), compute_uv=False)
+        check_spread(chart.frame.region, heading)
+        change = np.linalg.svd(np.linalg.solve(before, chart.axes), compute_uv=False)
         stride = np.linalg.solve(guess.matrix, step)
-        if max(change[0], 1 / change[-1]) < SETTLED and max(gain, stride @ stride) < dim:
+        rise += gain
+        scrapes += axes.walled and change[0] < SETTLED
+        still = max(change[0], 1 / change[-1]) < SETTLED and max(gain, stride @ stride) < dim
+        if still or scrapes == MOST_SCRAPES:
             break
         axes = along_axes(Landscape(chart.frame))
         if not axes.steps.all():
             break
+    if scrapes and rise > COOLING * dim:
+        return _anneal(start, dim / rise)
     # Of all rotations, the one nearest the body's own axes, along which many laws are products.
-    left, _, right = chart.scaled_svd()
+    left, _, right = np.linalg.svd(chart.axes / np.linalg.norm(chart.axes, axis=1, keepdims=True))
     return chart.moved((left @ right).T).frame
 
 
-def _line_search(landscape: Landscape, step: Array) -> tuple[Array, float]:
+class _Tempered(Target):
+    """The density of `target` to the power `heat`, for a target in closed form."""
+
+    def __init__(self, target: Target, heat: float) -> None:
+        self.target, self.heat = target, heat
+
+    def potential(self, matrix: Array, shift: Array) -> tuple[Array, Array]:
+        factor, slope = self.target.potential(matrix, shift)
+        return np.sqrt(self.heat) * factor, self.heat * slope
+
+
+def _tempered(frame: Frame, heat: float) -> Frame:
+    functions = Functions(frame)
+    if not functions.density:
+        return Frame(frame.region, _Tempered(frame.target, heat))
+    return Frame(frame.region, LogDensity(lambda x: heat * functions.heights(x), vectorized=True))
+
+
+def _anneal(frame: Frame, heat: float) -> Frame:
+    """Round ever higher powers of the density, from `heat` on.
+
+    This is for mass that is pressed against a wall that only a function knows. Whatever climbs
+    straight there is wedged against the wall, far from the mode.
+    """
+    rng = np.random.default_rng(0)
+    while heat < 1:
+        settled = settle(_tempered(frame, heat), rng, Crew(1), Progress(False, "annealing"))
+        frame, heat = replace(frame, region=settled.frame.region), heat * COOLING
+    return frame
+
+
+def _line_search(landscape: Landscape, step: Array, known: Array) -> tuple[Array, float]:
     """Return the best multiple of `step`, and what it gains in log-density.
 
-    A log-concave law's typical points lie up to `dim` under its mode, so Newton's own step may
-    lose that much. A step stops well short of a wall that only the user's function knows.
+    The trials double from within the `known` steps, so the function is never asked far past its
+    mode, where it might overflow. A log-concave law's typical points lie up to `dim` under the
+    mode, so Newton's own step may lose that much.
     """
-    height = landscape(0 * step[None])[0]
-    start = int(np.searchsorted(TRIALS, 1))
-    gains = np.full(len(TRIALS), -np.inf)
-    gains[: start + 1] = landscape(TRIALS[: start + 1, None] * step) - height
-    for i in range(start + 1, len(TRIALS)):
-        gains[i] = landscape(TRIALS[i] * step[None])[0] - height
-        if not gains[i] > gains[i - 1]:
+    dim, height = len(step), landscape(0 * step[None])[0]
+    first = -int(np.log2(max(np.abs(step / known).sum(), 1))) - 3
+    found: list[tuple[float, float, float]] = []
+    peak = 0.0
+    for power in range(first, MOST_DOUBLINGS):
+        point = 2.0**power * step[None]
+        gain = landscape(point)[0] - height
+        if gain == -np.inf and landscape.within_walls(point)[0]:
+            found = found[:-1]  # stop well short of a wall that only the user's function knows
+        if gain < peak - dim or (power > 0 and gain <= peak):
             break
-    hidden = np.isinf(gains[1 : i + 1]) & landscape.within_walls(TRIALS[1 : i + 1, None] * step)
-    gains[:i][hidden] = -np.inf
-    best = np.argmax(gains - len(step) * np.abs(np.log2(TRIALS)))
-    return (TRIALS[best] * step, gains[best]) if gains[best] > -np.inf else (0 * step, 0.0)
-
-
-def _check_spread(chart: _Chart) -> None:
-    """Refuse a law that has no end, or is too thin for float64."""
-    body, region = chart.body, chart.frame.region
-    spread = np.linalg.norm(region.matrix, axis=1)
-    scales = chart.scaled_svd()[1]
-    stretched = scales[-1] < 100 * THINNEST * scales[0]
-    if (spread.max() > WIDEST or stretched) and not body.is_bounded:
-        ray = np.linalg.svd(region.matrix, full_matrices=False)[0][:, 0]
-        ray = np.where(np.abs(ray) > 1e-6, ray, 0) * (np.sign(ray @ region.shift) or 1)
-        raise UnboundedError(
-            f"the log-density does not fall off along {body.describe_direction(ray)}, where the "
-            "body is unbounded, so the target has infinite mass",
-            ray,
-        )
-    if stretched or (spread < THINNEST * np.abs(region.shift))[spread > 0].any():
-        raise PrecisionError(
-            "the target's mass lies in too thin a part of the body for float64 to resolve; state "
-            "any equalities in a Polytope, move the origin nearer to the mass, or rescale"
-        )
+        peak = max(peak, gain)
+        found.append((gain - dim * abs(power), 2.0**power, gain))
+    _, multiple, gain = max(found, default=(0, 0, 0))
+    return multiple * step, gain

@@ -73,6 +73,8 @@ cdef struct Chain:
     double level  # which a proposal must pass
     double first, last, t  # the bracket, and the proposal
     double curvature, slope  # of the potential along the line
+    bint scouting  # whether the proposal only looks for the oracle's wall
+    double inner[2]  # the furthest that scouts have found the body to go, behind and ahead
 
 
 cdef inline double uniform(Chain* chain) noexcept nogil:
@@ -144,6 +146,13 @@ cdef inline void cut_by_quadric(Chain* chain, Py_ssize_t start, Py_ssize_t size)
     cdef double one = -pivot / square, other = room / pivot if room > 0 else 0
     chain.first = max(chain.first, min(one, other))
     chain.last = min(chain.last, max(one, other))
+
+
+cdef inline void shrink(Chain* chain) noexcept nogil:
+    if chain.t < 0:
+        chain.first = chain.t
+    else:
+        chain.last = chain.t
 
 
 cdef class Asker:
@@ -258,6 +267,7 @@ cdef class Asker:
             self.end_step(chain)
             return
         self.choose_line(chain)
+        chain.inner[0] = chain.inner[1] = 0
         chain.refusals, chain.level = 0, chain.height + log(uniform(chain))
         if self.radius:
             chain.t = t = self.radius * pow(uniform(chain), 1.0 / self.dim)
@@ -279,10 +289,12 @@ cdef class Asker:
             for k in range(LANES):
                 chain = self.chains + self.asking[min(block * LANES + k, count - 1)]
                 lanes[0][k], lanes[1][k] = chain.curvature, chain.slope
-                lanes[2][k], lanes[3][k], lanes[4][k] = chain.first, chain.last, chain.t
+                lanes[2][k], lanes[3][k] = chain.first, chain.last
+                lanes[4][k] = 0.5 if chain.scouting else chain.t
             line_quantile(lanes[0], lanes[1], lanes[2], lanes[3], lanes[4], lanes[4])
             for k in range(min(LANES, count - block * LANES)):
-                self.chains[self.asking[block * LANES + k]].t = lanes[4][k]
+                chain = self.chains + self.asking[block * LANES + k]
+                chain.t = chain.t if chain.scouting else lanes[4][k]
 
     cdef void locate(self, Py_ssize_t i) noexcept nogil:
         cdef Chain* chain = self.chains + self.asking[i]
@@ -302,7 +314,7 @@ cdef class Asker:
             if chain.refusals >= 0:
                 self.asking[count] = i
                 count += 1
-                if not self.radius:
+                if not self.radius and not chain.scouting:
                     chain.t = uniform(chain)
                     if not self.tilted:
                         chain.t = chain.first + chain.t * (chain.last - chain.first)
@@ -317,7 +329,13 @@ cdef class Asker:
         cdef Chain* chain
         for i in range(count):
             chain = self.chains + self.asking[i]
-            if answers[i] >= chain.level and answers[i] > -INFINITY:
+            if chain.scouting:
+                chain.scouting = False
+                if answers[i] > -INFINITY:
+                    chain.inner[chain.t > 0] = chain.t
+                else:
+                    shrink(chain)
+            elif answers[i] >= chain.level and answers[i] > -INFINITY:
                 chain.height = answers[i]
                 add_multiple(chain.values, chain.values, chain.t, chain.rates, self.rows)
                 self.tally[0, chain.axis] += 1
@@ -329,10 +347,11 @@ cdef class Asker:
                 self.end_step(chain)
             else:
                 chain.refusals += 1
-                if chain.t < 0:
-                    chain.first = chain.t
-                else:
-                    chain.last = chain.t
+                shrink(chain)
+                # A steep potential puts every proposal just short of the last, so bisect too.
+                # It comes only with an oracle, and any bracket about its chord gives one law.
+                if self.tilted and chain.refusals > 1:
+                    chain.scouting, chain.t = True, (chain.t + chain.inner[chain.t > 0]) / 2
 
     cdef Py_ssize_t run_natively(self) noexcept nogil:
         """Run some rounds. Return the proposal that got NaN or +inf, or else -1."""

@@ -20,9 +20,11 @@ from hnr.walks import _callback
 from hnr.walks.base import Streams, Tally, Walk
 from hnr.walks.functions import Functions, refuse_bad
 from hnr.walks.line import ball_radius
+from hnr.walks.spread import check_spread
 
 WINDOW = 9.0  # in mean steps: about three slices, where a call buys the longest squared step
 PRIOR_MOVES = 4  # a window's present width counts for this many moves when it is retuned
+WIDEST_WINDOW = 1e4  # in a rounded frame: a wider law is left to the next correction of the frame
 CALLS = 2.3  # in a step with a tuned window
 
 
@@ -81,6 +83,7 @@ class AskingWalk(Walk):
 
     def prepare(self) -> Table:
         region, n = self.frame.region, self.frame.dim
+        check_spread(region)
         factor, slope = self.frame.potential
         runs = [(region.A, 0.0), (np.eye(n), 0.0), *region.quadrics]
         runs += [(region.matrix, region.shift), (factor, 0.0), (slope[None], 0.0)]
@@ -116,6 +119,8 @@ class AskingWalk(Walk):
         change = (WINDOW * lengths / _callback.WINDOW_PARTS + PRIOR_MOVES) / (moves + PRIOR_MOVES)
         # Steps that fill a window are a third of it, and do not tell how much is missing.
         change = np.where(change > 0.85 * WINDOW / 3, change**2, change)
+        if self.frame.inner_scale == 1:
+            change = np.minimum(change, WIDEST_WINDOW / self.windows)
         walk = type(self)(self.frame, {"windows": self.windows * change})
         walk._prepared = self._prepared
         return walk, bool((np.abs(np.log(change)) < np.log(2)).all())
