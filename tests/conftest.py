@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from hnr import kernels
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
 
@@ -16,3 +18,9 @@ def data():
     if not folder.is_dir():
         pytest.skip("the public data are absent")
     return folder
+
+
+@pytest.fixture(params=kernels.levels())
+def build(request, monkeypatch):
+    """Run the test on each build of the kernels that this CPU supports."""
+    monkeypatch.setattr(kernels, "LEVEL", request.param)

@@ -6,6 +6,7 @@ variance. Unlike the barrier's ellipsoid, the result ignores rows that the mass 
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -106,7 +107,7 @@ def _centre(body: Body, frame: Frame) -> Frame:
     heat = 1 / max(1, np.abs(slope).max() / 10, np.abs(factor).max(initial=0) ** 2 / 100)
     total, anchor = np.eye(n), np.zeros(n)
     for _ in range(NEWTON_STEPS):
-        root, step, decrement = interruptible(lambda: _newton(frame, heat), frame.flops)  # noqa: B023
+        root, step, decrement = interruptible(partial(_newton, frame, heat), frame.flops)
         frame, total = frame.transform(root, step), total @ root
         anchor = np.linalg.solve(root, anchor - step)
         if np.abs(anchor).max() > ZOOM:

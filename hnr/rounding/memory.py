@@ -3,45 +3,78 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hnr.checks import Array
 from hnr.frame import Frame
 
 # Draws this correlated have an ESS of 0.8 n, so its noisy estimate stays over the promised n / 2.
-RESIDUAL = 0.11
+RESIDUAL = 0.1
 TRUSTED = 0.6  # a correlation above this is too near 1 to extrapolate from
+TAIL = 9.0  # squares are capped at this many variances, so that no one draw sways them
 BLOCK = 256  # directions studied at a time, which bounds the memory
+BATCH = 16  # draws in a batch mean: several times the memory of a walk whose lag is trusted
+VARIES = 1e-9  # a statistic whose spread is under this share of its size is round-off
+
+
+def _overall(frame: Frame, y: Array, centred: Array, near: NDArray[np.intp]) -> Array:
+    """Return the statistics of the whole point, in which a slow mode of any kind tends to show."""
+    region, (factor, slope) = frame.region, frame.potential
+    value = y @ region.A[near].T
+    slack = np.minimum(region.hi[near] - value, value - region.lo[near])
+    total = region.matrix.sum(axis=0)
+    found = np.array(
+        [
+            np.sqrt(np.einsum("ij,ij->i", centred, centred)),
+            np.log(slack.clip(1e-9, 1e3)).sum(axis=1),
+            y @ slope + np.sum((y @ factor.T) ** 2, axis=1) / 2,
+            y @ (total / (np.abs(total).max() or 1)),
+        ]
+    )
+    found = found[found.std(axis=1) > VARIES * np.abs(found).max(axis=1)]
+    return (found - found.mean(axis=1, keepdims=True)).T
 
 
 def _statistics(frame: Frame, y: Array) -> Iterator[Array]:
-    """Yield blocks of the statistics that users look at, and of those that are known to be slow.
+    """Yield blocks of centred statistics: the overall ones, and then many single directions.
 
-    They are each coordinate (the frame's and the user's) and its distance from its mean, the
-    distance from the centre, the depth below the nearest walls, and the potential.
+    Those are the frame's axes, the user's and the nearest rows, each with its capped square.
     """
-    region, (factor, slope) = frame.region, frame.potential
+    region = frame.region
     centred = y - y.mean(axis=0)
+    near = np.argsort(np.minimum(region.hi, -region.lo), kind="stable")[:BLOCK]
+    yield _overall(frame, y, centred, near)
     single = centred.astype(np.float32)
-    length = np.abs(region.matrix).max(axis=1)
-    varying = np.flatnonzero(length)
-    user = (
-        single @ (region.matrix[rows] / length[rows, None]).astype(np.float32).T
-        for rows in np.split(varying, range(BLOCK, len(varying), BLOCK))
-    )
-    near = np.argsort(np.minimum(region.hi, -region.lo), kind="stable")[: 2 * BLOCK]
-    value = y @ region.A[near].T
-    slack = np.minimum(region.hi[near] - value, value - region.lo[near])
-    overall = [
-        np.sqrt(np.einsum("ij,ij->i", centred, centred)),
-        np.log(slack.clip(1e-9).astype(np.float32)).sum(axis=1),
-        y @ slope + np.sum((y @ factor.T) ** 2, axis=1) / 2,
-    ]
-    yield np.array([(s - s.mean()) / (s.std() or 1) for s in overall], np.float32).T
-    for blocks in (np.split(single, range(BLOCK, frame.dim, BLOCK), axis=1), user):
-        for block in blocks:
-            yield block
-            folded = np.abs(block)
-            yield folded - folded.mean(axis=0)
+    directions = np.vstack([np.eye(frame.dim), region.matrix, region.A[near]])
+    for first in range(0, len(directions), BLOCK):
+        rows = directions[first : first + BLOCK]
+        length = np.abs(rows).max(axis=1)
+        block = single @ (rows[length > 0] / length[length > 0, None]).astype(np.float32).T
+        yield block
+        square = np.square(block)
+        np.minimum(square, TAIL * square.mean(axis=0), out=square)
+        yield square - square.mean(axis=0)
+
+
+def _mean_square(block: Array) -> Array:
+    return np.einsum("ij,ij->j", block, block).astype(float) / len(block)
+
+
+def _memory(block: Array, chains: int) -> Array:
+    """Return each column's correlation at lag 1, and its integrated time by batch means."""
+    variance = _mean_square(block)
+    # From the mean squared jump, which stays accurate as the correlation nears 1.
+    jumps = _mean_square(block[chains:] - block[:-chains]) / 2
+    batches = len(block) // (BATCH * chains)
+    means = block[: batches * BATCH * chains].reshape(batches, BATCH, -1).mean(axis=1)
+    times = BATCH * _mean_square(means.reshape(batches * chains, len(variance)))
+    moved = variance > 0
+    return np.array([variance - jumps, times])[:, moved] / variance[moved]
+
+
+def _luck(count: int) -> float:
+    """By about how many standard errors the greatest of `count` estimates is too high."""
+    return float(np.sqrt(2 * np.log(max(count, 1))))
 
 
 def steps_to_forget(frame: Frame, draws: Array) -> tuple[float, bool]:
@@ -50,24 +83,21 @@ def steps_to_forget(frame: Frame, draws: Array) -> tuple[float, bool]:
     `draws` is (draws, chains, dim). Also tell whether they were far enough apart to trust that.
     """
     count, chains, dim = draws.shape
-    lags = (1, 2, 4)
-    found: list[list[Array]] = [[] for _ in lags]
-    for block in _statistics(frame, draws.reshape(-1, dim)):
-        variance = np.einsum("ij,ij->j", block, block) / len(block)
-        for lag, correlations in zip(lags, found, strict=True):
-            # From the mean squared jump, which stays accurate as the correlation nears 1.
-            jump = block[lag * chains :] - block[: -lag * chains]
-            square = np.einsum("ij,ij->j", jump, jump) / len(jump)
-            correlations.append(1 - square[variance > 0] / variance[variance > 0].astype(float) / 2)
-    gaps, worst = [], []
-    for lag, correlations in zip(lags, found, strict=True):
-        rho = np.concatenate(correlations)
-        if not rho.size:  # nothing has moved
-            return np.inf, False
-        # The greatest of many estimates is high by luck, more so at lags that only confirm.
-        luck = np.sqrt(2 * np.log(rho.size + 1)) - (1.5 if lag == 1 else 0)
-        error = np.sqrt(lag) / np.sqrt((count - lag) * chains)
-        worst.append(min(rho.max() - luck * error * (1 - rho.max() ** 2), 1 - 1e-12))
-        if worst[-1] > (1e-3 if lag == 1 else RESIDUAL):
-            gaps.append(lag * np.log(RESIDUAL) / np.log(worst[-1]))
-    return max(gaps, default=1 / 3), worst[0] <= TRUSTED
+    blocks = [_memory(block, chains) for block in _statistics(frame, draws.reshape(-1, dim))]
+    rhos, times = np.concatenate(blocks, axis=1)
+    if not rhos.size:  # nothing has moved
+        return np.inf, False
+    rho = min(rhos.max(), 1 - 1e-12)
+    rho -= max(_luck(rhos.size) - 1.5, 0) * (1 - rho**2) / np.sqrt((count - 1) * chains)
+    geometric = np.log(RESIDUAL) / np.log(max(rho, 1e-3))
+
+    # Correlations can fall more slowly than a geometric series, as when corners trap a chain.
+    error = np.sqrt(2 / (count // BATCH * chains))
+    time = max(
+        times.max() * np.exp(-(_luck(times.size) + 1) * error),
+        blocks[0][1].max(initial=0) * np.exp(-2 * error),
+    )
+    # A geometric series of time (1 + r) / (1 - r) needs the gap below. Batches read a little low.
+    time *= 1 + (time - 1) / BATCH
+    integrated = np.log(RESIDUAL) / np.log(max((time - 1) / (time + 1), 1e-3))
+    return float(max(geometric, integrated)), bool(rho <= TRUSTED and time <= BATCH / 2)

@@ -5,6 +5,7 @@ Every choice comes from draws and operation counts, never from the clock, so a s
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -14,11 +15,12 @@ from hnr.checks import Array
 from hnr.errors import ConvergenceError, UnboundedError
 from hnr.frame import Frame
 from hnr.progress import Progress
-from hnr.rounding.memory import steps_to_forget
+from hnr.rounding.memory import BATCH, steps_to_forget
 from hnr.threads import interruptible
 from hnr.walks.base import Walk
 
 PILOT = 1024  # draws, at least: they fix a correlation to 0.03
+CHEAP_PILOT = 5e7  # up to this cost take more, the better to see rare traps in many dimensions
 BURN_IN = 12  # draws of each chain before a pilot
 ROUNDS = 100  # each stretches a direction about twentyfold
 ROUND_ENOUGH = 1.6  # variances within this factor of 1, beyond their noise, are left alone
@@ -46,18 +48,22 @@ class Tuned:
         return self.chains.advance(rounds, self.thin, crew).reshape(-1, self.frame.dim)[:count]
 
 
-def _pilot(chains: Chains, size: int, lag: int, crew: Crew) -> Array:
-    """Burn in, let the walk tune itself, and return about `size` draws `lag` steps apart."""
+def _pilot(chains: Chains, lag: int, crew: Crew) -> Array:
+    """Burn in, let the walk tune itself, and return draws `lag` steps apart."""
+    dim = chains.walk.frame.dim
+    affordable = CHEAP_PILOT / (lag * chains.walk.cost)
+    size = int(max(PILOT, 3 * dim, min(affordable, PILOT * min(dim / 8, 4))))
     chains.burn_in(BURN_IN * lag, crew)
-    count = max(-(-size // len(chains.points)), 2 * BURN_IN)
+    count = BATCH * max(-(-size // (BATCH * len(chains.points))), 2)
     draws = chains.advance(count, lag, crew)
     chains.adapt(count * lag)
     return draws
 
 
-def _correction(draws: Array, leeway: float) -> tuple[Array, Array] | None:
-    """Return the matrix and shift that round the law of `draws`, or None if it is round enough.
+def _correction(draws: Array, leeway: float) -> tuple[Array, Array, Array] | None:
+    """Return the matrix and shift that round the law of `draws`, and the last draws mapped by them.
 
+    Return None if the law is round enough.
     Half the chains give the principal axes, and the others the variances along them. So noise
     does not pose as shape, however few or correlated the draws are.
     """
@@ -81,7 +87,8 @@ def _correction(draws: Array, leeway: float) -> tuple[Array, Array] | None:
         return None
     trust = 1 - np.minimum(noise**2 / max(logs.var(), 1e-12), 1)
     change = np.maximum(excess, trust * np.abs(logs - centre))
-    return (axes * np.exp((centre + np.copysign(change, logs - centre)) / 2)) @ axes.T, mean
+    scales = np.exp((centre + np.copysign(change, logs - centre)) / 2)
+    return (axes * scales) @ axes.T, mean, ((draws[-1] - mean) @ axes / scales) @ axes.T
 
 
 def _limit(kind: type[Walk], frame: Frame) -> float:
@@ -102,8 +109,13 @@ def _longer(lag: int, gap: float) -> int:
     return math.ceil(lag * min(max(gap / 2.5, 2), 16))
 
 
-def _thin(lag: int, gap: float) -> int:
-    return max(math.ceil(lag * gap - 0.1), 1)
+def _thin(kind: type[Walk], lag: int, gap: float) -> int:
+    """Never under `lag`: a shorter gap was not seen, and may not even move every axis."""
+    return max(math.ceil(lag * (1 + (gap - 1) * kind.caution) - 0.2), lag)
+
+
+def _first_lag(kind: type[Walk], frame: Frame) -> int:
+    return kind.fewest_steps(frame) or max(round(kind.forecast(frame)[0] / 6), 1)
 
 
 def settle(
@@ -114,25 +126,26 @@ def settle(
     The frame may be `leeway` times further from round than usual before it is corrected.
     """
     kind = walks.ranked("auto", frame)[0]
-    lag = max(round(kind.forecast(frame)[0] / 3), 1)
+    lag, usual = _first_lag(kind, frame), round(kind.forecast(frame)[0] / 3)
     chains = Chains.start(kind, frame, np.zeros((kind.chains, frame.dim)), rng)
     for count in range(ROUNDS):
         progress.note = f"pilot run {count + 1}"
-        draws = _pilot(chains, max(PILOT, 3 * frame.dim), lag, crew)
-        correction = interruptible(lambda: _correction(draws, leeway), 10 * frame.flops)  # noqa: B023
-        if correction is None:
-            gap, trusted = interruptible(lambda: steps_to_forget(frame, draws), frame.flops)  # noqa: B023
-            if trusted:
-                return Tuned(frame, chains, _thin(lag, gap))
-            lag = _longer(lag, gap)
-            if lag > _limit(kind, frame):
-                raise _too_slow(kind, frame, lag)
-            continue
-        matrix, mean = correction
-        frame = frame.transform(matrix, mean)
-        _check_finite_mass(frame)
-        points = interruptible(lambda: np.linalg.solve(matrix, (draws[-1] - mean).T).T, frame.flops)  # noqa: B023
-        chains = Chains.start(kind, frame, points, rng, settings=chains.walk.settings)
+        draws = _pilot(chains, lag, crew)
+        gap, trusted = interruptible(partial(steps_to_forget, frame, draws), frame.flops)
+        # Until the lag is a usual one, slow mixing is no sign of a poor frame.
+        if trusted or lag >= usual:
+            correction = interruptible(partial(_correction, draws, leeway), 10 * frame.flops)
+            if correction:
+                matrix, mean, points = correction
+                frame = frame.transform(matrix, mean)
+                _check_finite_mass(frame)
+                chains = Chains.start(kind, frame, points, rng, settings=chains.walk.settings)
+                continue
+        if trusted:
+            return Tuned(frame, chains, _thin(kind, lag, gap))
+        lag = _longer(lag, gap) if lag >= usual else min(_longer(lag, gap), usual)
+        if lag > _limit(kind, frame):
+            raise _too_slow(kind, frame, lag)
     raise ConvergenceError(
         f"the rounding did not settle in {ROUNDS} pilot runs; check that the body is convex "
         "and that the target is log-concave, with finite mass"
@@ -164,14 +177,14 @@ def tune(
     Return None once it is clear that a draw would cost more than `rival`.
     """
     chains = Chains.start(kind, frame, points, rng, lazy=lazy)
-    lag = kind.fewest_steps(frame) or max(round(kind.forecast(frame)[0] / 6), 1)
+    lag = _first_lag(kind, frame)
     while True:
-        draws = _pilot(chains, PILOT, lag, crew)
-        gap, trusted = interruptible(lambda: steps_to_forget(frame, draws), frame.flops)  # noqa: B023
-        if lag * gap * chains.walk.cost > rival:
+        draws = _pilot(chains, lag, crew)
+        gap, trusted = interruptible(partial(steps_to_forget, frame, draws), frame.flops)
+        if _thin(kind, lag, min(gap, 1e9)) * chains.walk.cost > rival:
             return None
         if trusted:
-            return Tuned(frame, chains, _thin(lag, gap))
+            return Tuned(frame, chains, _thin(kind, lag, gap))
         if lag * min(gap, 1e4) > _limit(kind, frame):
             if rival < math.inf:
                 return None
@@ -184,10 +197,7 @@ def fastest(best: Tuned, rng: np.random.Generator, crew: Crew) -> Tuned:
     frame = best.frame
     for kind in walks.ranked("auto", frame):
         fewest, rival = kind.fewest_steps(frame), best.cost / WORTH_SWITCHING
-        if (
-            type(best.chains.walk) is not kind
-            and fewest
-            and fewest * kind.forecast(frame)[1] < rival
-        ):
+        hopeful = fewest and fewest * kind.forecast(frame)[1] < rival
+        if hopeful and type(best.chains.walk) is not kind:
             best = tune(kind, frame, best.points(kind.chains, crew), rng, crew, rival=rival) or best
     return best

@@ -28,6 +28,7 @@ class Walk(ABC):
     chains: ClassVar[int]  # the default number
     group: ClassVar[int]  # chains that share a random stream, and so cannot be parted
     batch: ClassVar[int]  # chains that the kernel runs for the price of one
+    caution: ClassVar[float] = 1.0  # extra thinning, for traps too rare for a pilot run to meet
     adapts: ClassVar[bool] = False  # whether `adapted` does anything
 
     def __init__(self, frame: Frame, settings: Mapping[str, Any] | None = None) -> None:

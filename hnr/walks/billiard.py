@@ -19,14 +19,14 @@ from hnr.frame import Frame
 from hnr.kernels import LANES, padded, panels
 from hnr.walks.base import Streams, Tally, Walk
 
-FLIGHT_TIME = 2.4  # in standard deviations: best for simplices, and enough to mix a cube at once
+FLIGHT_TIME = 2.5  # in standard deviations: best for simplices, and enough to mix a cube at once
 JITTER = 0.3  # a random share of the time, either way, so that no orbit can close
 SOFTEST = 0.25  # directions whose precision is under this share of the law's get a random force
 MARGIN = 1e-6  # of the walls, times the root of the dimension: several times the flight's drift
 REFUSALS = 0.02  # the share of end points that the rows left out of the flight may refuse
 WORTH_PRUNING = 0.9  # a smaller saving of rows does not pay for the refusals
 FEW_ROWS = 4 * LANES  # leaving rows out of so short a pass saves nothing
-GRAM_VALUES = 2**22  # the Gram matrix may always be this large, or else four times the body's
+GRAM_VALUES = 2**20  # the Gram matrix may always be this large, or else four times the body's
 
 
 @dataclass(frozen=True)
@@ -67,22 +67,31 @@ def _quadric_rows(M: Array, q: Array) -> Array:
     return rows
 
 
+def _first_count(frame: Frame) -> int:
+    """How many of the nearest rows are in the flight until warm-up knows better."""
+    return 4 * frame.dim + FEW_ROWS
+
+
 def _gram_fits(rows: int, frame: Frame) -> bool:
     return rows**2 <= max(GRAM_VALUES, 8 * frame.region.A.size)
 
 
-def _step_cost(frame: Frame, flown: int, reflections: float) -> float:
+def _step_cost(frame: Frame, flown: int, reflections: float, on_quadrics: float) -> float:
     n, region = frame.dim, frame.region
     rows = padded(flown) + len(region.quadrics) * padded(n + 1)
-    one_pass = 7 + rows * (0.2 if frame.is_tilted else 0.07)
+    one_pass = 10 + rows * (0.25 if frame.is_tilted else 0.09)
     if not _gram_fits(rows, frame):
         one_pass += rows * n / 60
     products = n * (rows * (1 + frame.is_tilted) + len(region.A)) / 40
-    return 30 + 2 * padded(n) + products + (reflections + 1) * one_pass
+    return (
+        60 + 2 * padded(n) + products + (reflections + 1) * one_pass + on_quadrics * rows * n / 30
+    )
 
 
 class Billiard(Walk):
-    """Settings: `flown`, the rows in the flight, and the mean `reflections` in a step."""
+    """Settings: `flown`, the rows in the flight, and the mean `reflections` in a step: in all,
+    and off quadrics.
+    """
 
     name = "billiard"
     chains, group, batch = 16, 1, 8
@@ -98,7 +107,9 @@ class Billiard(Walk):
 
     @classmethod
     def forecast(cls, frame: Frame) -> tuple[float, float]:
-        return 2, _step_cost(frame, len(cls._first_rows(frame)), frame.dim)
+        flown = min(len(frame.region.A), _first_count(frame))
+        on_quadrics = len(frame.region.quadrics) * frame.dim**0.5
+        return 3, _step_cost(frame, flown, min(frame.dim, flown) + on_quadrics, on_quadrics)
 
     @classmethod
     def fewest_steps(cls, frame: Frame) -> int | None:
@@ -117,19 +128,17 @@ class Billiard(Walk):
         precisions, axes = np.linalg.eigh(factor.T @ factor)
         return axes / np.sqrt(np.maximum(precisions * frame.inner_scale**2 / SOFTEST, 1))
 
-    @staticmethod
-    def _first_rows(frame: Frame) -> NDArray[np.intp]:
-        return np.argsort(_distances(frame), kind="stable")[: 4 * frame.dim + FEW_ROWS]
-
     @cached_property
     def _flown(self) -> NDArray[np.intp]:
-        return self.settings["flown"] if self.settings else self._first_rows(self.frame)
+        if self.settings:
+            return self.settings["flown"]
+        return np.argsort(_distances(self.frame), kind="stable")[: _first_count(self.frame)]
 
     @property
     def cost(self) -> float:
         if not self.settings:
             return super().cost
-        return _step_cost(self.frame, len(self._flown), float(self.settings["reflections"]))
+        return _step_cost(self.frame, len(self._flown), *self.settings["reflections"].tolist())
 
     def _motion(self) -> tuple[Array | None, float, float]:
         """Return the force, the stiffness and the mean time of a flight.
@@ -208,8 +217,8 @@ class Billiard(Walk):
         assert tally is not None
         hits, flown = tally[self.ready().place], self._flown
         nearest = np.argsort(_distances(self.frame), kind="stable")
-        reflections = hits[flown].sum() / steps
-        refused = hits.sum() / steps - reflections
+        refused = (hits.sum() - hits[flown].sum()) / steps
+        reflections = np.array([tally.sum() / steps - refused, (tally.sum() - hits.sum()) / steps])
         if refused > 2 * REFUSALS:
             # Each refusal blames one row, which is too slow a way to find thousands.
             more = nearest[: 2 * len(flown) if refused > 0.3 else 0]
@@ -223,7 +232,7 @@ class Billiard(Walk):
             needed = np.count_nonzero(np.cumsum(worth[order][::-1]) > REFUSALS * steps)
             kept = np.sort(order[: max(padded(int(needed)), FEW_ROWS)])
             flown = kept if len(kept) < WORTH_PRUNING * len(flown) else flown
-        walk = type(self)(self.frame, {"flown": flown, "reflections": np.array(reflections)})
+        walk = type(self)(self.frame, {"flown": flown, "reflections": reflections})
         if flown is self._flown:
             walk._prepared = self._prepared
         return walk, bool(refused <= 2 * REFUSALS)

@@ -29,9 +29,9 @@ class LineWalk(Walk):
     @classmethod
     def step_cost(cls, frame: Frame) -> float:
         n, region = frame.dim, frame.region
-        rows = len(region.A) + n * len(region.quadrics) + len(frame.potential[0])
+        rows = len(region.A) + 1.5 * (n * len(region.quadrics) + len(frame.potential[0]))
         directions = 0 if cls.on_axes else n * (0.12 + (rows + n) / 700)
-        return 1.5 + 0.09 * rows + 7 * frame.is_tilted + directions
+        return 3 + 0.1 * rows + 6 * frame.is_tilted + directions
 
     @property
     def radius(self) -> float:
@@ -77,6 +77,7 @@ class Coordinate(LineWalk):
 
     name = "coordinate"
     on_axes = True
+    caution = 1.5  # a corner that no axis leads out of can hold a chain for many sweeps
 
     @classmethod
     def forecast(cls, frame: Frame) -> tuple[float, float]:
