@@ -1,6 +1,6 @@
 # Loops over the cells of a histogram.
 
-from libc.math cimport INFINITY, log
+from libc.math cimport INFINITY, fabs, log
 
 cdef enum:
     MOST_RATIOS = 16
@@ -75,19 +75,21 @@ def likeliest_ratios(
     const double[::1] ratios,
     double entry,
     double switch,
+    double band,
     unsigned char[:, ::1] origins,
     Py_ssize_t[::1] states,
 ):
     """Find which of `ratios` to its expected mass each cell follows, by Viterbi's algorithm.
 
     The score is Poisson's log-likelihood. `ratios[0]` is 1. A run of others costs `entry` to
-    begin, and `switch` for each change within it. `origins` is scratch, a row for each cell.
+    begin, and `switch` for each change within it. A stretch whose own ratio is within `band` of
+    1 only joined two runs, and gets state 0. `origins` is scratch, a row for each cell.
     """
     cdef Py_ssize_t i, s, leader = 0, count = min(ratios.shape[0], <Py_ssize_t> MOST_RATIOS)
-    cdef Py_ssize_t source
+    cdef Py_ssize_t source, start = 0
     cdef double scores[MOST_RATIOS]
     cdef double logs[MOST_RATIOS]
-    cdef double offer, top
+    cdef double offer, top, data = 0, fit = 0
     with nogil:
         for s in range(count):
             scores[s], logs[s] = -INFINITY, log(ratios[s])
@@ -108,3 +110,11 @@ def likeliest_ratios(
         for i in range(seen.shape[0] - 1, -1, -1):
             states[i] = leader
             leader = origins[i, leader]
+        for i in range(seen.shape[0]):
+            data += seen[i]
+            fit += expected[i]
+            if i + 1 == seen.shape[0] or states[i + 1] != states[i]:
+                if fabs(data - fit) < band * fit:
+                    for s in range(start, i + 1):
+                        states[s] = 0
+                start, data, fit = i + 1, 0, 0

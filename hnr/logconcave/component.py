@@ -7,11 +7,12 @@ from hnr.logconcave import _kernels
 from hnr.logconcave.curves import Curve
 from hnr.logconcave.histogram import Histogram
 
-TAIL_MASS = 0.03  # the most that each tail adds to a rough fit, so that it can grow outward
+TAIL_MASS = 0.015  # the most that each tail adds to a rough fit, so that it can grow outward
 NEGLIGIBLE = 1e-3  # of one observation; a tail that holds less is cut off
 TOLERANCE = 1e-3  # of the sampling noise n^(-1/2), on the likelihood's derivatives
 SOFTNESS = (20.0, 5.0)  # n f bend^2 width^3, to which a kink's cost in likelihood is proportional
-SOFTENING_COST = 0.3  # log-likelihood for each knot; a smooth law's fit has about this to spare
+CORNER = 0.6  # kinks that hold this share of the curvature in one place are a true corner
+SOFTENING_COST = 0.35  # log-likelihood for each knot; a smooth law's fit has about this to spare
 
 
 class Component:
@@ -80,17 +81,23 @@ class Component:
         before = self.moments[0, self.start : self.stop]
         kinks, lengths = nodes[1:-1], np.diff(nodes)
         bends = np.maximum(-np.diff(np.diff(values) / lengths), 0)
+        heights = np.exp(values[1:-1])
+        sharpness = heights * bends
         room = np.minimum(kinks - edges[0], edges[-1] - self.step - kinks)
         room = 0.7 * np.minimum(room, np.maximum(lengths[:-1], lengths[1:]))
-        middles = (edges[:-1] + edges[1:]) / 2
         for softness in SOFTNESS:
-            widths = np.fmin(np.cbrt(softness / (self.size * np.exp(values[1:-1]) * bends**2)), room)
-            sides = np.searchsorted(middles, [kinks - widths, kinks + widths])
+            widths = np.fmin(np.cbrt(softness * heights / (self.size * sharpness**2)), room)
+            near = np.abs(kinks[:, None] - kinks) <= widths[:, None]
+            widths[near @ sharpness > CORNER * sharpness.sum()] = 0
+            sides = np.searchsorted(edges, [kinks - widths, kinks + widths])
+            sides[0] -= edges[sides[0]] > kinks - widths
             left, right = edges[sides]
-            # Taking a tent away moves two thirds of the bend from its apex to its feet.
+            # Taking a tent away moves a share of the bend from its apex to its feet: two thirds,
+            # or less where the nearest edges lie further out than the width.
+            moved = 2 / 3 * bends * widths**2 / ((kinks - left) * (right - kinks) * (right - left))
             x = edges[:, None]
             tents = np.minimum((x - left) * (right - kinks), (right - x) * (kinks - left)).clip(0)
-            softer = logs - tents @ np.where(right > left, 2 / 3 * bends / (right - left), 0)
+            softer = logs - tents @ np.where(widths > 0, moved, 0)
             softer = self._matched(softer, before)
             after = Curve(edges, softer, self.step).moments()[0]
             cost = weights @ (logs - softer) - before.sum() + after.sum()

@@ -23,7 +23,7 @@ PIECES = 6  # times eps^(-1/2), for Theorem 12
 DEFAULT_EPS = 0.06  # about 1e8 edges, which take a second or two
 COARSEST_DEFAULT_EPS = 0.1
 COARSEST_EPS = 0.5
-FINEST_EPS = 0.025  # 2e10 edges; the bits that record the path take 2 GB
+FINEST_EPS = 0.025  # 1e10 edges; with the bits that record the path, they take 2 GB
 
 
 class Grid(NamedTuple):

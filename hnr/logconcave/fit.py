@@ -73,7 +73,7 @@ def fit_logconcave(
         histogram = compress(sample)
         if method == "dks":
             curve = histogram.restore(fit_dks(histogram, eps))
-        elif method == "mle" or (sample.counted and sample.size < FEWEST):
+        elif method == "mle" or histogram.size < FEWEST:
             _check_width(sample.values[-1] - sample.values[0] + sample.step)
             curve = maximum_likelihood(sample)
         else:

@@ -16,8 +16,9 @@ UNEVEN = 5.0  # the chi-square at which a cell is split; a needless split costs 
 GAP = 8.0  # a spacing this many times those around it is an empty cell of its own
 NEARBY = 5  # the spacings on each side that say what is usual
 FARTHEST = 1e100  # outliers are drawn in to this many spreads, so that squares stay finite
+TABLE, TABLE_CELLS = 4.0, 7  # weights this much smoother than a sample of their number are a table
 CHANCE = 0.8  # of n^(-1/2): about the most that noise adds to the distance on a second interval
-ROUGHNESS_CELLS = 40  # with fewer, the histogram's roughness says too little of its noise
+ROUGHNESS_CELLS = 25  # with fewer full ones, the histogram's roughness says too little of its noise
 
 
 class Histogram(NamedTuple):
@@ -181,10 +182,11 @@ def _effective_size(edges: Array, masses: Array, sample: Sample) -> float:
     """Return the number of independent observations that would leave the histogram this rough.
 
     Repeated draws, heaped values and uneven weights are all noisier than their count suggests.
+    A table of probabilities is smoother.
     """
     full = masses > 0
     masses, logs = masses[full], np.log(masses[full] / np.diff(edges)[full])
-    if len(masses) < ROUGHNESS_CELLS:
+    if len(masses) < TABLE_CELLS:
         return sample.size
     variances = np.convolve(1 / masses, [1, 16, 36, 16, 1], "valid")
     squares = np.diff(logs, 4) ** 2 / variances  # fourth differences hardly see the law's shape
@@ -192,4 +194,6 @@ def _effective_size(edges: Array, masses: Array, sample: Sample) -> float:
     weight = np.cumsum(1 / variances[order])
     median = squares[order[np.searchsorted(weight, weight[-1] / 2)]]
     size = 0.455 / max(median, 1e-9)  # the median of a chi-square on one degree of freedom
-    return float(min(size, sample.size) if sample.counted else size)
+    is_table = not sample.counted and size > TABLE * len(sample.values)
+    is_rougher = size < sample.size and weight[-1] * variances.min() >= ROUGHNESS_CELLS
+    return float(size) if is_table or is_rougher else sample.size

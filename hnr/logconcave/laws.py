@@ -116,7 +116,11 @@ class Law(ABC):
         return blockwise(block, q)
 
     def rvs(
-        self, size: int | Sequence[int] | None = None, random_state: Seed = None, *, rng: Seed = None
+        self,
+        size: int | Sequence[int] | None = None,
+        random_state: Seed = None,
+        *,
+        rng: Seed = None,
     ) -> Any:
         """Return one draw, or an array of shape `size`. `rng` is another name for the seed."""
         lengths = () if size is None else np.atleast_1d(np.array(size, dtype=object))

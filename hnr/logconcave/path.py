@@ -39,7 +39,9 @@ def shortest_path(
     for i in range(batches):
         tails, heads = batch(i)
         taken = np.empty(len(tails), np.uint8)
-        _kernels.relax(table, pieces.step, reward, places, levels, heights, tails, heads, best, taken)
+        _kernels.relax(
+            table, pieces.step, reward, places, levels, heights, tails, heads, best, taken
+        )
         marks.append(np.packbits(taken))
 
     path = [int((best - below).argmin())]

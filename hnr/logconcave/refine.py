@@ -22,12 +22,12 @@ RATIOS = np.array([1, 1e-3, 0.2, 0.55, 1.54, 2.5, 5, 20, 1e3, 1e8])
 PULLS = RATIOS.clip(1 - PULL, 1 + PULL)
 GLARING = np.abs(np.log(RATIOS)) > np.log(2)
 ENTRY = 10.0  # the log-likelihood that a run must gain; clean data seldom offer as much
-SWITCH = 3.5  # the same for a change of ratio within a run
+SWITCH = 2.5  # the same for a change of ratio within a run
 LENIENT_ROUNDS, LENIENCE = 2, 2.5  # at first the rough fit's own errors must not pass for runs
 SETTLED = 0.02  # of the sampling noise n^(-1/2); a round that moves less mass is the last
 OUTSIDE_MASS, OUTSIDE_RATIO = 0.02, 3  # outliers begin past all but this mass, at this ratio
 INSIDE_MASS = 0.005  # a spike is within the fit if this much lies on each side of it
-INNER_SHARE, INNER_COUNT = 0.25, 6  # of the outliers on a side, that measure their density
+INNER_SHARE, INNER_COUNT = 0.25, 4  # of the outliers on a side, that measure their density
 HEAVY_TAIL = 4.0  # their 90th percentile over their median: 3.3 if exponential, 6 up if Cauchy
 UNSEEN = 12.0  # the support ends where the density is this many nats under 1/n of its top
 TINY = np.finfo(float).tiny
@@ -53,21 +53,27 @@ class Refinement:
     def _total(self) -> Array:
         return sum((part.moments[0] for part in self.components), np.zeros(1))
 
+    def spoiled(self) -> bool:
+        """Find the runs of cells that the fit cannot explain, and say if there are any."""
+        entry = ENTRY * (LENIENCE if self._rounds < LENIENT_ROUNDS else 1)
+        expected = (self.expected + self._background) * self.histogram.size
+        origins, states = np.empty((len(expected), len(RATIOS)), np.uint8), self._states
+        _kernels.likeliest_ratios(
+            self._counts, expected, RATIOS, entry, SWITCH, PULL, origins, states
+        )
+        return bool(states.any())
+
     def shares(self) -> list[Array]:
         """Return each component's part of the cell masses, with spoiled runs drawn in."""
         masses, total = self.histogram.masses, self.expected + self._background
-        if self.guarded:
-            entry = ENTRY * (LENIENCE if self._rounds < LENIENT_ROUNDS else 1)
-            origins = np.empty((len(masses), len(RATIOS)), np.uint8)
-            expected = total * self.histogram.size
-            states = self._states
-            _kernels.likeliest_ratios(self._counts, expected, RATIOS, entry, SWITCH, origins, states)
-            if states.any():
-                masses = self._drawn_in(total)
+        if self.guarded and self.spoiled():
+            masses = self._drawn_in(total)
         shares = [masses * (part.moments[0] / np.maximum(total, TINY)) for part in self.components]
         if not self.guarded:  # where every density underflows, the least small one takes the cell
             lost = np.flatnonzero(total < TINY)
-            owners = np.argmax([part.logs[lost] + part.logs[lost + 1] for part in self.components], 0)
+            owners = np.argmax(
+                [part.logs[lost] + part.logs[lost + 1] for part in self.components], 0
+            )
             for i, share in enumerate(shares):
                 share[lost] = masses[lost] * (owners == i)
         return shares

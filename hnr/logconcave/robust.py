@@ -10,13 +10,14 @@ from hnr.logconcave.histogram import Histogram
 from hnr.logconcave.path import shortest_path
 from hnr.logconcave.pieces import Pieces, fit_pieces
 from hnr.logconcave.refine import Refinement
+from hnr.logconcave.spikes import without_spikes
 
 LOWEST_SHARE = 0.1  # a line that ends at zero offers this share of its mean as a level instead
 FEW_PIECES = 6  # spare ones for outliers; also a second fit, whose levels are less noisy
 MOST_PIECES = 30  # the outline need only be rough, and its cost is the cube of this
 ROUNDS = 16
 REWARDS = (0.5, 0.25)  # these bridge a gap of 3 and of 5/3 times the mass beyond it
-NOISE = 0.5  # of n^(-1/2); a fit that leaves less of the data out needs no rival
+FALSE_ALARM = 1.0  # of n^(-1/2): the most mass that chance makes the fit leave out or move
 TOO_WRONG = 1.5  # times a rival's distance; under 2, since sampling noise adds to distances
 
 
@@ -27,12 +28,21 @@ def fit_robust(histogram: Histogram) -> Curve:
     compete with it. Were a rival the clean law, its distance would be the share of bad data. So
     it takes over if the fit at hand would then be wrong by nearly twice that share.
     """
+    histogram = without_spikes(histogram)
     project = projection(histogram)
     plain = project(0.0)
     best = Refinement(histogram, [plain])
     [curve] = best.finish(ROUNDS)
-    if best.expected.sum() > 1 - NOISE / histogram.size**0.5:
+    if not best.spoiled():
         return curve
+    noise = histogram.size**-0.5
+    if 1 - best.expected.sum() < FALSE_ALARM * noise:
+        # A run may be an echo of the rough fit's own error. Then it goes when all data are trusted.
+        trusting = Refinement(histogram, [curve], guarded=False)
+        trusting.run(ROUNDS)
+        if not trusting.spoiled() and _apart(trusting, best) < FALSE_ALARM * noise:
+            trusting.guarded = True
+            return trusting.finish(1)[0]
     distance = best.distance()
     for reward in REWARDS:
         rough = project(reward)

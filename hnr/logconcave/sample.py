@@ -13,6 +13,7 @@ from hnr.logconcave import _kernels
 LARGEST_INTEGER = 2**52  # float64 must hold the differences of the data, and their neighbours
 LONG_SORT = 2_000_000  # a larger sort could keep Ctrl-C waiting
 WHOLE = 1e-6  # a weight this near a multiple of the unit is a count, as in counts / n
+GIANTS = 3
 MOST_DIVISORS = 1000  # the least count that a rescaled table of counts may have
 
 
@@ -46,7 +47,7 @@ def prepare(x: ArrayLike, weights: ArrayLike | None, discrete: bool) -> Sample:
         values, masses = _sorted(values, masses)
     unit = 1.0 if weights is None else _unit(masses)
     total = float(masses.sum())
-    size = total / unit if unit else total**2 / float(np.einsum("i,i", masses, masses))
+    size = total / unit if unit else _kish_size(masses)
     distinct = _kernels.merge_ties(values, masses)
     if distinct == 1 and not discrete:
         raise InputError(
@@ -86,6 +87,13 @@ def _sorted(values: Array, masses: Array | None) -> tuple[Array, Array]:
     if not masses.all():
         order = order[masses[order] > 0]
     return values[order], masses[order]
+
+
+def _kish_size(masses: Array) -> float:
+    """Return Kish's effective size. A few giant weights are spikes, and do not count as noise."""
+    giants = min(GIANTS, len(masses) // 10)
+    capped = np.minimum(masses / np.partition(masses, -1 - giants)[-1 - giants], 1)
+    return float(capped.sum() ** 2 / np.square(capped).sum())
 
 
 def _unit(masses: Array) -> float:

@@ -129,8 +129,11 @@ class _Inverse:
         x = low + (high - low) * (q - self.below[i - 1]) / (self.below[i] - self.below[i - 1])
         for _ in range(MOST_STEPS):
             x = np.ceil(x).clip(low + 1, high - 1) if self.step else x
-            x = np.where((low < x) & (x < high), x, low + (high - low) // 2 if self.step else
-                         low + (high - low) / 2)
+            x = np.where(
+                (low < x) & (x < high),
+                x,
+                low + (high - low) // 2 if self.step else low + (high - low) / 2,
+            )
             out[open_] = high
             going = (low < x) & (x < high)
             open_, q, low, high, x = (array[going] for array in (open_, q, low, high, x))
