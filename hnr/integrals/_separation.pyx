@@ -6,7 +6,9 @@ An interval is its lower end and its width, both finite, so that a narrow one ke
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport uint64_t
 
-from hnr._lanes cimport LANES, exp_in_place, from_bits, log_in_place, mills_ratio, to_bits
+from hnr._lanes cimport (
+    LANES, exp_in_place, from_bits, log_in_place, mills_ratio, normal_quantile, to_bits
+)
 from hnr._line cimport line_quantile
 
 import numpy as np
@@ -17,61 +19,77 @@ cdef enum:
     SHIFTS = 2 * LANES
 
 
+# The standard normal on an interval, mirrored if need be to [a, b] with b >= |a|.
 cdef struct Cut:
+    double a[LANES]
+    double drop[LANES]  # the density at b over that at a
+    double density[LANES]  # at a
+    double past_a[LANES]  # Mills' ratio at |a|
+    double past_b[LANES]  # the mass past b, over the density at a
+    double mass[LANES]  # over the density at a, if a >= 0, so that it cannot underflow
     double log_mass[LANES]
-    double mean[LANES]
-    double variance[LANES]
 
 
-cdef inline void cut_normal(
-    const double* lo, const double* width, bint moments, Cut* out
+cdef inline bint is_narrow(double a, double width) noexcept nogil:
+    """Here a difference of tails would keep under 12 digits, and three terms of a series do."""
+    return width * (1 + fabs(a)) < 1e-4
+
+
+cdef inline void cut_normal(const double* lo, const double* width, Cut* cut) noexcept nogil:
+    cdef double a, w, narrow, central
+    cdef int k, closed = 0
+    for k in range(LANES):
+        a = cut.a[k] = lo[k] if lo[k] > -width[k] / 2 else -(lo[k] + width[k])
+        cut.past_a[k], cut.past_b[k] = fabs(a), a + width[k]
+        cut.density[k], cut.drop[k] = -a * a / 2, -width[k] * (a + width[k] / 2)
+        closed |= cut.drop[k] > -700
+    mills_ratio(cut.past_a, cut.past_a)
+    exp_in_place(cut.density)
+    if closed:
+        mills_ratio(cut.past_b, cut.past_b)
+        exp_in_place(cut.drop)
+    for k in range(LANES):
+        a, w = cut.a[k], width[k]
+        cut.drop[k] = cut.drop[k] if closed else 0
+        cut.past_b[k] *= cut.drop[k]
+        cut.density[k] *= 0.3989422804014327
+        narrow = w * (1 - w * a / 2 + w * w * (a * a - 1) / 6) * (cut.density[k] if a < 0 else 1)
+        central = 1 - cut.density[k] * (cut.past_a[k] + cut.past_b[k])
+        cut.mass[k] = central if a < 0 else cut.past_a[k] - cut.past_b[k]
+        cut.log_mass[k] = cut.mass[k] = narrow if is_narrow(a, w) else cut.mass[k]
+    log_in_place(cut.log_mass)
+    for k in range(LANES):
+        cut.log_mass[k] -= 0 if cut.a[k] < 0 else cut.a[k] * cut.a[k] / 2 + 0.9189385332046727
+
+
+cdef inline void draw(
+    const double* lo, const double* width, const Cut* cut, const double* u, double* out
 ) noexcept nogil:
-    """Describe the standard normal on each interval, mirrored to [a, b] with b >= |a|."""
-    cdef double a[LANES]
-    cdef double near[LANES]
-    cdef double far[LANES]
-    cdef double drop[LANES]
-    cdef double density[LANES]
-    cdef double mass[LANES]
-    cdef double w, series, ratio, mean, variance
-    cdef bint narrow
-    cdef int k
+    """Set `out` to the quantiles `u`: from the tails at hand, unless one is too far out."""
+    cdef double below[LANES]
+    cdef double above[LANES]
+    cdef double hi[LANES]
+    cdef double mass, tail, under, over
+    cdef int k, far = 0
     for k in range(LANES):
-        a[k] = lo[k] if lo[k] > -width[k] / 2 else -(lo[k] + width[k])
-        near[k], far[k] = fabs(a[k]), a[k] + width[k]
-        drop[k] = -width[k] * (a[k] + width[k] / 2)
-        density[k] = -a[k] * a[k] / 2
-    mills_ratio(near, near)
-    mills_ratio(far, far)
-    exp_in_place(drop)
-    exp_in_place(density)
+        far |= cut.a[k] > 8
+        mass = cut.mass[k] * (1 if cut.a[k] < 0 else cut.density[k])
+        tail = cut.density[k] * cut.past_a[k]
+        under, over = tail if cut.a[k] < 0 else 1 - tail, cut.density[k] * cut.past_b[k]
+        below[k] = (under if cut.a[k] == lo[k] else over) + u[k] * mass
+        above[k] = (over if cut.a[k] == lo[k] else under) + (1 - u[k]) * mass
+    if not far:
+        normal_quantile(below, above, out)
+        return
     for k in range(LANES):
-        # For a >= 0, the mass and the density at a are both over exp(-a^2 / 2).
-        w = width[k]
-        density[k] = 0.3989422804014327 * (density[k] if a[k] < 0 else 1)
-        series = w * (1 - w * a[k] / 2 + w * w * (a[k] * a[k] - 1) / 6)
-        mass[k] = (
-            1 - density[k] * (near[k] + far[k] * drop[k])
-            if a[k] < 0
-            else density[k] * (near[k] - far[k] * drop[k])
-        )
-        mass[k] = density[k] * series if w * (1 + fabs(a[k])) < 1e-4 else mass[k]
-    if moments:
-        for k in range(LANES):
-            w, ratio = width[k], density[k] / mass[k]
-            narrow = w * (1 + fabs(a[k])) < 1e-4
-            mean = a[k] + w / 2 if narrow else ratio * (1 - drop[k])
-            variance = 1 + ratio * (a[k] - (a[k] + w) * drop[k]) - mean * mean
-            out.mean[k] = mean if lo[k] > -w / 2 else -mean
-            out.variance[k] = min(max(w * w / 12 if narrow else variance, 0), 1)
-    log_in_place(mass)
-    for k in range(LANES):
-        out.log_mass[k] = mass[k] - (0 if a[k] < 0 else a[k] * a[k] / 2)
+        above[k], below[k], hi[k] = 1, 0, lo[k] + width[k]
+    line_quantile(above, below, lo, hi, u, out)
 
 
 cdef void cut_all(const double[::1] lo, const double[::1] width, double[:, ::1] out) noexcept nogil:
     cdef double lows[LANES]
     cdef double widths[LANES]
+    cdef double a, w, ratio, mean, variance
     cdef Cut cut
     cdef Py_ssize_t block, i, last = lo.shape[0] - 1
     cdef int k
@@ -79,10 +97,17 @@ cdef void cut_all(const double[::1] lo, const double[::1] width, double[:, ::1] 
         for k in range(LANES):
             i = min(block * LANES + k, last)
             lows[k], widths[k] = lo[i], width[i]
-        cut_normal(lows, widths, True, &cut)
-        for k in range(LANES):
-            i = min(block * LANES + k, last)
-            out[0, i], out[1, i], out[2, i] = cut.log_mass[k], cut.mean[k], cut.variance[k]
+        cut_normal(lows, widths, &cut)
+        for k in range(min(LANES, last + 1 - block * LANES)):
+            i, a, w = block * LANES + k, cut.a[k], widths[k]
+            ratio = (cut.density[k] if a < 0 else 1) / cut.mass[k]
+            mean = ratio * (1 - cut.drop[k])
+            variance = 1 + ratio * (a - (a + w) * cut.drop[k]) - mean * mean
+            if is_narrow(a, w):
+                mean, variance = a + w / 2, w * w / 12
+            out[0, i] = cut.log_mass[k]
+            out[1, i] = mean if a == lows[k] else -mean
+            out[2, i] = min(max(variance, 0), 1)
 
 
 def describe(const double[::1] lo, const double[::1] width):
@@ -165,19 +190,14 @@ def weigh(
     cdef double[:, ::1] sums = sums_array, drawn = aligned((n, SHIFTS))
     cdef double low[SHIFTS]
     cdef double weight[SHIFTS]
-    cdef double high[LANES]
     cdef double widths[LANES]
     cdef double u[LANES]
-    cdef double ones[LANES]
-    cdef double zeros[LANES]
     cdef const double* earlier
     cdef uint64_t index, point, bits
     cdef double dip
     cdef Cut cut
     cdef int k, half, at
     with nogil:
-        for k in range(LANES):
-            ones[k], zeros[k] = 1, 0
         for index in range(first, stop):
             point = mirrored(index)
             for k in range(SHIFTS):
@@ -192,14 +212,14 @@ def weigh(
                 for half in range(SHIFTS // LANES):
                     at = half * LANES
                     for k in range(LANES):
-                        widths[k], high[k] = width[i], low[at + k] + width[i]
+                        widths[k] = width[i]
                         # The tent map makes the integrand periodic, and u is never 0 or 1.
                         bits = (point * multipliers[i] + shifts[i, at + k]) >> 12
                         u[k] = from_bits(bits | <uint64_t>to_bits(2.0)) - 3
                         u[k] = fabs(u[k] + 2.220446049250313e-16)
-                    cut_normal(low + at, widths, False, &cut)
+                    cut_normal(low + at, widths, &cut)
                     if i < n - 1:  # the last variable has no tilt, and none depends on it
-                        line_quantile(ones, zeros, low + at, high, u, &drawn[i, at])
+                        draw(low + at, widths, &cut, u, &drawn[i, at])
                     for k in range(LANES):
                         weight[at + k] += cut.log_mass[k] - tilt[i] * drawn[i, at + k]
             for half in range(SHIFTS // LANES):

@@ -20,6 +20,7 @@ KERNEL = "hnr.integrals._separation"
 SHIFTS = 2 * kernels.LANES  # as in the kernel
 FIRST_POINTS = 16  # of each shift
 FAR = 1e50  # in standard deviations: as good as infinite, and its square is finite
+SPAN = 16.0  # the range of a standard normal, but for a share of 1e-15
 LEAST_VARIANCE = 1e-8  # a conditional variance below this has lost half its digits
 NEWTON_STEPS = 200
 SADDLE_TOLERANCE = 1e-7  # a residual this small leaves the weights all but bounded
@@ -76,12 +77,15 @@ def _is_well_seen(sums: Array, draws: int) -> bool:
 def _integrate(
     weigh: Callable[[int, int], Array],
     n: int,
-    outside: float,
+    unseen: Callable[[int], float],
     rtol: float,
     workers: int,
     bar: Progress,
 ) -> Estimate | None:
-    """Double the points until the mean weight is known well enough."""
+    """Double the points until the mean weight is known well enough.
+
+    `unseen` gives the error from dips in the weight that so many draws may all have missed.
+    """
     cost = SHIFTS * n * (8 + n / 50)
     block = max(int(BLOCK_COST / cost), 1)
     sums, done, count, first_error = np.zeros((4, SHIFTS)), 0, FIRST_POINTS, None
@@ -98,7 +102,7 @@ def _integrate(
             return None
         stderr = cautious(np.var(sums[0] / total, ddof=1) * SHIFTS, SHIFTS - 1)
         if not _is_well_seen(sums, draws):
-            stderr = math.hypot(stderr, min(2 / draws, outside))
+            stderr = math.hypot(stderr, unseen(draws))
         if stderr <= rtol and effective >= ENOUGH_DRAWS:
             return Estimate(math.log(total / draws), stderr)
         bar.note = f"error {stderr:.2g} of {rtol:.2g}"
@@ -155,8 +159,11 @@ def box_probability(
     shifts = rng.integers(2**64, size=(n, SHIFTS), dtype=np.uint64)
     moved = lo - factor @ tilt
     weigh = partial(kernel.weigh, factor, moved, width, tilt, bound, _multipliers(n), shifts)
+    # A log-mass has curvature at most 1, so the intervals' play bounds the dips in the weight.
+    play = np.abs(factor - np.eye(n)) @ np.minimum(width, SPAN)
+    deepest, outside = min(play @ play / 2, 1), -marginals.sum()
     with Progress(progress, "integrating") as bar:
-        mean = _integrate(weigh, n, -marginals.sum(), rtol, workers, bar)
+        mean = _integrate(weigh, n, lambda draws: min(deepest / draws, outside), rtol, workers, bar)
     if mean is None:
         return None
     blur = ROUND_OFF * (n + abs(bound) + tilt @ tilt)
