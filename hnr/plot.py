@@ -180,7 +180,7 @@ def _marginal(ax: "Axes", values: Array, fit: Any) -> int:
     reach = max(last - first, fit.discrete)
     near = values[(values >= first - reach) & (values <= last + reach)]
     low, high = near.min(initial=first), near.max(initial=last)
-    bins = MOST_BINS if fit.discrete else min(MOST_BINS, 3 * len(values) ** (1 / 3))
+    bins = MOST_BINS if fit.discrete else min(MOST_BINS, int(2.5 * len(values) ** (1 / 3)))
     # Bins that hold equally many possible values keep rounded data from looking like a comb.
     grain = 1 if fit.discrete else np.diff(np.unique(near)).min(initial=high - low)
     width = grain * np.ceil((high - low + grain) / bins / grain)

@@ -79,7 +79,8 @@ XML = f"""\
 <sbml xmlns="http://www.sbml.org/sbml/level3/version1/core" level="3" version="1"
  xmlns:fbc="http://www.sbml.org/sbml/level3/version1/fbc/version2" fbc:required="false">
 <model id="fork" fbc:strict="true">
-<listOfSpecies>
+<notes><p>a<br/>
+</p></notes><annotation/><listOfSpecies>
 <species id="m" compartment="c" boundaryCondition="false" constant="false"
  hasOnlySubstanceUnits="false"/>
 </listOfSpecies>

@@ -56,7 +56,9 @@ def build_parser() -> ArgumentParser:
 
 def _add_output(parser: ArgumentParser, formats: str) -> None:
     text = f"{formats}; without it, the first goes to standard output"
-    parser.add_argument("-o", "--output", metavar="OUT", help=text)
+    parser.add_argument(
+        "-o", "--output", type=lambda path: None if path == "-" else path, metavar="OUT", help=text
+    )
 
 
 def _add_plot(parser: ArgumentParser, subject: str) -> None:

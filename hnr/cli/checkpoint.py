@@ -52,7 +52,8 @@ class Checkpoint:
     """The files of one job. `rows` counts the draws made so far."""
 
     def __init__(self, path: str) -> None:
-        self.paths = self._state, self._draws, self._draft = path, f"{path}.draws", f"{path}.new"
+        self._state, self._draws, self._draft = path, f"{path}.draws", f"{path}.hnr-tmp"
+        self.paths = self._state, self._draws, self._draft
         self.rows = self._bytes = self._crc = 0
         self._job: dict[str, Any] = {}
         self._due = time.monotonic() + SAVE_SECONDS

@@ -92,7 +92,7 @@ def check_outputs(options: Namespace, *more: str) -> None:
 @contextmanager
 def opened(path: str | None) -> Iterator[IO[bytes]]:
     """Give the file for a command's result."""
-    if path is None or path == "-":
+    if path is None:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
     else:

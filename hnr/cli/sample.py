@@ -16,15 +16,13 @@ from hnr.errors import InputError
 from hnr.io import read
 from hnr.io.writers import WRITERS
 from hnr.progress import Progress
-from hnr.sampler import Sampler
+from hnr.sampler import LEAST_DRAWS, Sampler
 from hnr.trace import Trace
 
 BLOCK_VALUES = 2**20  # enough to keep the threads busy, and only 8 MB
 BLOCK_SECONDS = 0.5  # blocks grow to last about this long; how draws are split changes none
 # The summary and the plot are made from the first draws alone, so that memory stays constant.
-KEPT_VALUES = 2**21
-KEPT_PER_CHAIN = 100
-JUDGED_DRAWS = 50  # with fewer in each chain, the worst ESS and R-hat are mostly noise
+KEPT_VALUES, KEPT_ROWS = 2**21, 2**15
 
 
 def run(options: Namespace) -> None:
@@ -44,8 +42,9 @@ def run(options: Namespace) -> None:
         trace = sampler.run(ess=options.ess)
         rows, blocks = trace.draws[:, :, 0].size, _in_turn(trace.draws)
     elif checkpoint:
-        with Progress(common.progress(options), "sampling", rows, "draw") as bar:
-            for block in _counted(_draw(sampler, rows - checkpoint.rows), bar, checkpoint.rows):
+        left = rows - checkpoint.rows
+        with Progress(common.progress(options), "sampling", left, "draw") as bar:
+            for block in _counted(_draw(sampler, left), bar):
                 checkpoint.add(block, sampler)
         blocks = checkpoint.blocks(len(names), _block_rows(len(names)))
     else:
@@ -132,8 +131,7 @@ def _in_turn(draws: Array) -> Iterator[Array]:
         yield draws[:, start : start + step].swapaxes(0, 1).reshape(-1, columns)
 
 
-def _counted(blocks: Iterable[Array], bar: Progress, done: int = 0) -> Iterator[Array]:
-    bar.done = done
+def _counted(blocks: Iterable[Array], bar: Progress) -> Iterator[Array]:
     for block in blocks:
         yield block
         bar.done += len(block)
@@ -144,8 +142,8 @@ class _Head:
 
     def __init__(self, chains: int, columns: int, rows: int) -> None:
         self._chains, self._filled = chains, 0
-        wanted = max(KEPT_VALUES // columns, KEPT_PER_CHAIN * min(chains, KEPT_PER_CHAIN))
-        self._rows = np.empty((min(rows, wanted), columns))
+        wanted = max(KEPT_VALUES // columns, LEAST_DRAWS * chains)
+        self._rows = np.empty((min(rows, wanted, KEPT_ROWS), columns))
 
     def keep(self, blocks: Iterable[Array]) -> Iterator[Array]:
         for block in blocks:
@@ -162,7 +160,7 @@ class _Head:
 
 def _quality(trace: Trace, rows: int, chains: int) -> str:
     """Return a line on the worst coordinate, unless the chains are too short to judge."""
-    if trace.draws.shape[1] < JUDGED_DRAWS or np.isnan(trace.ess).all():
+    if trace.draws.shape[1] < LEAST_DRAWS or np.isnan(trace.ess).all():
         return ""
     judged = trace.draws[:, :, 0].size
     scope = f" in the first {judged:,} draws" if judged + chains <= rows else ""

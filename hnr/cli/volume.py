@@ -17,6 +17,7 @@ def run(options: Namespace) -> None:
     body = hnr.read(options.file)
     law = common.normal_law(options, body.ambient_dim)
     settings = {"rtol": rtol, "rng": options.seed, "workers": options.workers}
+    settings["progress"] = common.progress(options)
     if law is None:
         name, estimate = "volume", hnr.volume(body, **settings)
     else:

@@ -5,6 +5,7 @@ import math
 import re
 from typing import Any
 
+from hnr import limits
 from hnr.bodies.polytope import Polytope
 from hnr.errors import InputError
 from hnr.io.rows import between, positions, quoted, sparse_matrix
@@ -18,6 +19,8 @@ FOREIGN_CONSTRAINTS = ("constraints", "variables", "user_defined_constraints")
 
 def parse(data: bytes) -> Polytope:
     """Return the fluxes ``S v = 0``, ``lb <= v <= ub`` of a COBRA ``.json`` file."""
+    if len(data) > limits.ROWS:  # each item costs Python about 70 bytes, however short its text
+        limits.check("the number of items", sum(map(data.count, b",[{")), 3 * limits.ROWS)
     try:
         model = json.loads(COMMENT.sub("", as_text(data).read()), parse_int=float)
     except json.JSONDecodeError as error:

@@ -6,19 +6,23 @@ from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, product
+from itertools import product
 
+import numpy as np
+
+from hnr import limits
 from hnr.checks import Array
 from hnr.errors import InputError
 from hnr.io.cells import MISSING, is_missing, is_number, to_numbers
 from hnr.io.rows import quoted
-from hnr.io.source import StrPath, as_text, blaming, quote, read_bytes
+from hnr.io.source import StrPath, as_text, blaming, check_lines, quote, read_bytes
 
 Row = tuple[int, list[str]]
 
 WHOLE_LINE = "\ud800"  # a separator that no decoded text holds
 SEPARATORS = ("\t", ";", "|", ",", WHOLE_LINE, " ")  # the first of those that fit best is taken
-SAMPLED_ROWS = 1000  # the layout is worked out from these
+# The layout is worked out from the first rows: as many as hold this much text, and at least these.
+SAMPLED_CHARACTERS, SAMPLED_ROWS = 20_000, 30
 COMMENT = re.compile(r"#(?![,;\t]|N/A|DIV/|NAME|NULL|NUM|REF|VALUE)")  # not a title or an error
 # A bad value, not a title: an error code, infinity, digits with no word, or a remark and a decimal.
 SPOILED = re.compile(r"#[A-Z/0]+[!?]|[-+]?(?i:inf|infinity)|\W*\d[\W\d]*|.*\s\d+[.,]\d+")
@@ -90,13 +94,16 @@ def read_column(path: StrPath, column: str | None = None, decimal: str | None = 
     """
     with blaming(path):
         data = read_bytes(path)
+        check_lines(data, 10 * limits.ROWS)
         layout = _best_layout(data, decimal)
         chosen = _choose(layout, column)
-        cells, lines, missing = _collect(data, layout, chosen)
-        name = layout.name(chosen)
-        if not cells:
-            raise InputError(f"{quote(name)} has no values")
-        values = to_numbers(cells, lines, decimal or _marks(layout.separator, cells))
+        name, missing = layout.name(chosen), 0
+        values = _read_plain(data, layout, chosen, decimal)
+        if values is None:
+            cells, lines, missing = _collect(data, layout, chosen)
+            if not cells:
+                raise InputError(f"{quote(name)} has no values")
+            values = to_numbers(cells, lines, decimal or _marks(layout.separator, cells))
     return Column(name, values, missing, [layout.name(j) for j in layout.numeric if j != chosen])
 
 
@@ -116,14 +123,22 @@ def _rows(data: bytes, separator: str) -> Iterator[Row]:
         raise InputError(f"line {reader.line_num}: {error}") from None
 
 
+def _first_rows(data: bytes, separator: str) -> list[Row]:
+    rows, size = [], 0
+    for number, row in _rows(data, separator):
+        rows.append((number, row))
+        size += len(row) + sum(map(len, row))
+        if size > SAMPLED_CHARACTERS and len(rows) >= SAMPLED_ROWS:
+            break
+    return rows
+
+
 def _best_layout(data: bytes, decimal: str | None) -> _Layout:
     """Split at the separator that gives the most rows of numbers."""
     layouts, failures = {}, []
     for separator in SEPARATORS:
         try:
-            layouts[separator] = _layout(
-                separator, list(islice(_rows(data, separator), SAMPLED_ROWS))
-            )
+            layouts[separator] = _layout(separator, _first_rows(data, separator))
         except InputError as error:
             failures.append(error)
     if not layouts:
@@ -222,6 +237,28 @@ def _choose(layout: _Layout, column: str | None) -> int:
         return int(column) - 1
     names = [layout.name(j) for j in range(layout.width)]
     raise InputError(f"there is no column {quote(column)}, only {quoted(names)}")
+
+
+def _read_plain(data: bytes, layout: _Layout, column: int, decimal: str | None) -> Array | None:
+    """Return a column at NumPy's speed, if every row is whole and its numbers plain; else None."""
+    if decimal == "," or layout.separator == ";":  # a point may then group thousands
+        return None
+    # A number in the first cell rules out comments and totals.
+    kinds = [(f"f{j}", float if j in (0, column) else "U1") for j in range(layout.width)]
+    try:
+        table = np.loadtxt(
+            as_text(data),
+            kinds,
+            comments=None,
+            delimiter=None if layout.separator in (" ", WHOLE_LINE) else layout.separator,
+            skiprows=layout.rows[0][0] - 1,
+            quotechar='"',
+            ndmin=1,
+        )
+    except ValueError:
+        return None
+    values = table[f"f{column}"].copy()
+    return values if np.isfinite(values).all() else None
 
 
 def _collect(data: bytes, layout: _Layout, column: int) -> tuple[list[str], Sequence[int], int]:

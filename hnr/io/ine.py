@@ -4,7 +4,6 @@ import math
 import re
 from array import array
 from collections.abc import Iterator
-from itertools import islice
 
 import numpy as np
 
@@ -12,18 +11,20 @@ from hnr import limits
 from hnr.bodies.polytope import Polytope
 from hnr.checks import Array
 from hnr.errors import InputError
-from hnr.io.source import as_text, quote
+from hnr.io.source import as_text, check_lines, quote
 
 Line = tuple[int, str]
 
 # lrs writes stars for a count of rows that it does not know yet; any other star starts a comment.
 COMMENT = re.compile(r"(?!^\s*\*+\s+\d+\s+(?:integer|rational|real)\s*$)(?:^\s*\*|\s\*|[#%]).*")
 HEADER = re.compile(r"(\d{1,30}|\*+)\s+(\d{1,30})(?:\s+(?:integer|rational|real))?", re.ASCII)
+LONGEST_LINE = 32 * limits.VARIABLES
 EQUALITY_OPTIONS = ("linearity", "equality", "partial_enum")
 
 
 def parse(data: bytes) -> Polytope:
     """Return the polytope of a ``.ine`` file."""
+    check_lines(data, 2 * limits.ROWS)  # rows may wrap
     lines = _lines(data)
     options: list[Line] = []
     for number, line in lines:
@@ -56,6 +57,8 @@ def parse(data: bytes) -> Polytope:
 def _lines(data: bytes) -> Iterator[Line]:
     """Yield the number and the lower-case text of each line that says something."""
     for number, line in enumerate(as_text(data), 1):
+        if len(line) > LONGEST_LINE:
+            limits.check(f"the length of line {number}", len(line), LONGEST_LINE)
         if "*" in line or "#" in line or "%" in line:
             line = COMMENT.sub("", line)
         if line := line.strip():
@@ -132,7 +135,7 @@ def _equalities(options: list[Line], rows: int) -> np.ndarray:
         # Free text before 'begin' is a title, even if its first word is an option's.
         if keyword not in EQUALITY_OPTIONS or (words and words[0].isalpha()):
             continue
-        for _, more in islice(options, place + 1, None):  # a long list wraps
+        for _, more in map(options.__getitem__, range(place + 1, len(options))):  # it may wrap
             if not "".join(more.split()).isdecimal():
                 break
             words += more.split()

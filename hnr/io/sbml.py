@@ -13,14 +13,13 @@ from hnr.io.source import as_text, quote
 
 ESCAPE = re.compile(r"__(\d{1,5})__")  # how COBRA writes a character that an SBML id cannot hold
 DEEPEST = 200  # libSBML recurses on elements, and would overflow its stack
+REMARKS = ("annotation", "notes")
 
 
 def parse(data: bytes) -> Polytope:
     """Return the steady-state fluxes of an SBML file, named as cobrapy names them."""
     libsbml = extras.require("libsbml", "sbml")
-    text = as_text(data).read().lstrip()
-    _check_xml(text)
-    document = libsbml.readSBMLFromString(text)
+    document = libsbml.readSBMLFromString(_bare(as_text(data).read().lstrip()))
     model = document.getModel()
     if model is None:
         raise InputError("it holds no SBML model")
@@ -65,29 +64,46 @@ def parse(data: bytes) -> Polytope:
     return between(matrix, [-limit for limit in slack], slack, lb, ub, names)
 
 
-def _check_xml(text: str) -> None:
-    """Refuse XML that is malformed, or that could exhaust libSBML's stack or memory."""
-    parser, depth = expat.ParserCreate(), 0
+def _bare(text: str) -> str:
+    """Return the XML with its remarks emptied, since libSBML spends most of its time on them.
+
+    XML that is malformed, or could exhaust libSBML's stack or memory, is refused.
+    """
+    data, parser = text.encode(), expat.ParserCreate("utf-8")
+    kept: list[bytes] = []
+    depth = copied = remark = 0  # `remark` is the depth of the one that is open, if any
+    first = None  # where the first element inside that remark starts
 
     def refuse(cause: str) -> None:
         raise InputError(f"line {parser.CurrentLineNumber}: {cause}")
 
     def enter(name: str, attributes: dict[str, str]) -> None:
-        nonlocal depth
+        nonlocal depth, remark, first
         depth += 1
         if depth > DEEPEST:
             refuse(f"elements are nested more than {DEEPEST} deep")
+        if remark:
+            first = first or parser.CurrentByteIndex
+        elif name in REMARKS:
+            remark = depth
 
     def leave(name: str) -> None:
-        nonlocal depth
+        nonlocal depth, remark, first, copied
+        if depth == remark:
+            if first:
+                last = parser.CurrentByteIndex
+                kept.append(data[copied:first] + b"\n" * data.count(b"\n", first, last))
+                copied = last
+            remark, first = 0, None
         depth -= 1
 
     parser.StartElementHandler, parser.EndElementHandler = enter, leave
     parser.EntityDeclHandler = lambda *_: refuse("SBML may not declare entities")
     try:
-        parser.Parse(text, True)
+        parser.Parse(data, True)
     except expat.ExpatError as error:
         raise InputError(f"line {error.lineno}: bad XML: {expat.ErrorString(error.code)}") from None
+    return b"".join([*kept, data[copied:]]).decode()
 
 
 def _check_numbers(document: Any, libsbml: Any) -> None:

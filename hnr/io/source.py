@@ -50,6 +50,12 @@ def read_bytes(path: StrPath) -> bytes:
     return contents.getvalue()
 
 
+def check_lines(data: bytes, limit: int) -> None:
+    """Refuse at once a text that would take minutes to go through line by line."""
+    if len(data) > limit:
+        limits.check("the number of lines", max(data.count(b"\n"), data.count(b"\r")), limit)
+
+
 def as_text(data: bytes) -> TextIOWrapper:
     """Return a stream of the lines of `data`, whatever ends them."""
     if b"\0" in data:

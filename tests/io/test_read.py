@@ -72,6 +72,15 @@ def test_gzip_bomb(read, monkeypatch):
         read(gzip.compress(b" " * 10**6) * 5000, ".json.gz")
 
 
+@pytest.mark.parametrize(
+    ("suffix", "text", "what"), [(".ine", "\n" * 999, "lines"), (".json", "[]," * 999, "items")]
+)
+def test_a_flood_of_tiny_parts_is_refused_unread(read, monkeypatch, suffix, text, what):
+    monkeypatch.setattr(limits, "ROWS", 100)
+    with pytest.raises(InputError, match=f"the number of {what} is .* past hnr's limit"):
+        read(text, suffix)
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("suffix", FILES)
 @settings(max_examples=60)
