@@ -8,14 +8,13 @@ import numpy as np
 from hnr import limits
 from hnr.bodies.system import Indices, Matrix, dense, is_sparse
 from hnr.checks import Array
-from hnr.threads import interruptible
+from hnr.threads import BRIEF_FLOPS, interruptible
 
 T = TypeVar("T")
 
 EPS = float(np.finfo(np.float64).eps)
 SMALL_VALUES = 40_000  # up to this size dense calls beat sparse ones, and need no SciPy
 DENSE_SHARE = 0.1  # of nonzeros, above which BLAS beats a sparse product
-LONG_OPERATIONS = 1e9  # a native call past this runs on a thread, to let Ctrl-C through
 BLOCK = 64  # triangular matrices up to this size are inverted in one call
 # A Gram matrix squares the condition number; up to this one, its factor keeps six digits.
 GRAM_CONDITION = 1e5
@@ -23,8 +22,9 @@ GRAM_CONDITION = 1e5
 
 def native(operations: float, call: Callable[[], T]) -> T:
     """Run a native call of about so many `operations`, open to Ctrl-C."""
-    if operations < LONG_OPERATIONS:
+    if operations <= BRIEF_FLOPS:
         return call()
+    # NumPy's error state does not carry over to another thread.
     return interruptible(np.errstate(all="ignore")(call))
 
 
@@ -60,7 +60,7 @@ def row_maxima(matrix: Matrix) -> Array:
     """Return each row's largest entry, or 0 if that is larger."""
     if not is_sparse(matrix):
         return matrix.max(axis=1, initial=0)
-    maxima = np.zeros(matrix.shape[0])
+    matrix, maxima = matrix.tocsr(), np.zeros(matrix.shape[0])
     filled = np.diff(matrix.indptr) > 0
     maxima[filled] = np.maximum.reduceat(matrix.data, matrix.indptr[:-1][filled])
     return np.maximum(maxima, 0)

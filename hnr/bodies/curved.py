@@ -51,7 +51,8 @@ class Barrier:
         self.sides = self.sides.take(flat.bundles.nearest(constraints.slack(self.sides, self.x)))
         self.rows = constraints.rows(self.sides)
         scale = np.min([flat.extent, *(ellipsoid.extent for ellipsoid in ellipsoids)], axis=0)
-        self.hull = Hull.of(constraints, flat.equations, scale).solutions
+        hull = Hull.of(constraints, flat.equations, scale)
+        self.hull, self.log_det = hull.solutions, hull.log_det(constraints)
         self.noise = 2 * max(ellipsoid.blur for ellipsoid in ellipsoids)
         self.force = np.zeros(self.sides.size)
         for ellipsoid in () if flat.equations.size else ellipsoids:
@@ -78,7 +79,7 @@ class Barrier:
             none = np.empty(0)
             point = Region(np.empty((len(x), 0)), x, 0.0, np.empty((0, 0)), none, none)
             return flat._replace(region=point)
-        volume = self.hull.log_det() + float(np.linalg.slogdet(self.matrix[self.hull.free])[1])
+        volume = self.log_det + float(np.linalg.slogdet(self.matrix[self.hull.free])[1])
         return Presolved.of(self.constraints, flat.equations, flat.bundles, x, self.matrix, volume)
 
     def enter(self) -> bool:

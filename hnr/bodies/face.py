@@ -8,7 +8,8 @@ from hnr.bodies.algebra import GRAM_CONDITION, extent_of, product
 from hnr.bodies.constraints import Constraints, Sides
 from hnr.bodies.hull import Hull
 from hnr.bodies.interior import is_inside, search
-from hnr.bodies.newton import Newton, newton_for
+from hnr.bodies.newton import Newton, newton_for, normals
+from hnr.bodies.parallel import Bundles
 from hnr.bodies.proofs import Proof, prove
 from hnr.bodies.system import Matrix, is_sparse
 from hnr.checks import Array
@@ -16,6 +17,7 @@ from hnr.checks import Array
 RETRIES = 2  # of a search that round-off ended, each with the variables scaled as it last saw them
 RETRY_MARGIN = 1e4  # each retry starts from a body that is relaxed this much further
 INDEPENDENT = "are independent of the other equalities"
+MANY_ROWS = 100  # with fewer, the search finds pairs of opposite rows soon enough
 PATIENCE = 6  # steps after which a guess is worth testing, although it is not clear
 
 
@@ -111,12 +113,29 @@ class Face:
 
     def enter(self) -> None:
         """Find a point strictly inside. Raises `EmptyError` or `PrecisionError`."""
+        if not self.proofs and np.sum(self.sides.row < self.constraints.first_bound) > MANY_ROWS:
+            self._pair()
         while not is_inside(
             self.constraints, self.sides, self.x, self.constraints.slack(self.sides, self.x)
         ):
             doubtful = self._search()
             if doubtful is not None:
                 self.retry(doubtful)
+
+    def _pair(self) -> None:
+        """Find equalities that are written as two inequalities, as some formats must write all."""
+        constraints, hull = self.constraints, self.hull.solutions
+        probes = hull.basis @ normals(hull.dim)
+        bundles, slack = (
+            Bundles.of(constraints, self.sides, probes),
+            constraints.slack(self.sides, self.x),
+        )
+        lo, hi = bundles.limits(slack)
+        closed = hi - lo <= constraints.noise(bundles.leaders, self.x)
+        if closed.any():
+            duals, nearest = np.zeros(self.sides.size), bundles.nearest(slack)
+            duals[nearest] = closed[bundles.bundle[nearest]] / np.abs(bundles.ratio[nearest])
+            self.tighten(duals, self.x, 0 * probes)
 
     def _search(self) -> Sides | None:
         """Get inside, or to a smaller hull. Failing that, return the sides in doubt."""

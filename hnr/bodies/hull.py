@@ -7,7 +7,6 @@ import numpy as np
 from hnr.bodies._elimination import ZERO, eliminate
 from hnr.bodies.algebra import (
     compressed,
-    densify,
     log_det,
     product,
     row_maxima,
@@ -15,6 +14,7 @@ from hnr.bodies.algebra import (
     whitening,
 )
 from hnr.bodies.constraints import Constraints, Sides
+from hnr.bodies.saddle import DIAGONALS, Saddle, sparse_log_det
 from hnr.bodies.system import Indices, Mask, Matrix, is_sparse
 from hnr.checks import Array
 
@@ -80,17 +80,6 @@ class Solutions:
         """Return the most that a variable cancels, if each ranges over its `scale`."""
         return float(((abs(self.basis) @ scale[self.free]) / scale).max())
 
-    def log_det(self) -> float:
-        """Return the log of the volume that `basis` gives to a unit cube."""
-        bound = self.varies.copy()
-        bound[self.free] = False
-        if not bound.any():
-            return 0.0
-        part = densify(self.basis[bound.nonzero()[0]])
-        # det(I + X'X) = det(I + XX'), so take the smaller.
-        part = part if len(part) > self.dim else part.T
-        return -log_det(whitening(np.concatenate([part, np.eye(part.shape[1])]))[0])
-
 
 @dataclass(frozen=True, eq=False)
 class Hull:
@@ -121,3 +110,20 @@ class Hull:
         moves = np.concatenate([np.zeros(constraints.first_bound, bool), solutions.varies])
         moves[general] = row_maxima(change) > 0
         return moves[sides.row]
+
+    def log_det(self, constraints: Constraints) -> float:
+        """Return the log of the volume that the basis gives to a unit cube."""
+        solutions = self.solutions
+        solved = np.ones(constraints.size, bool)
+        solved[solutions.free] = False
+        if not (solved & solutions.varies).any():
+            return 0.0
+        if is_sparse(solutions.basis):
+            # With equations [B C] the basis is [-inv(B) C; I], and det(N'N) = det(EE') / det(B)^2.
+            rows = constraints.matrix[self.equations.row]
+            both = Saddle(rows, np.ones(constraints.size, bool), DIAGONALS[1]).log_det()
+            return both / 2 - sparse_log_det(rows[:, solved.nonzero()[0]])
+        # With the basis [X; I], det(I + X'X) = det(I + XX'), so take the smaller.
+        part = solutions.basis[solved & solutions.varies]
+        part = part if len(part) > solutions.dim else part.T
+        return -log_det(whitening(np.concatenate([part, np.eye(part.shape[1])]))[0])

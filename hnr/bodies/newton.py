@@ -5,19 +5,17 @@ from typing import Protocol
 import numpy as np
 
 from hnr import limits
-from hnr.bodies.algebra import densify, native, product, row_maxima, scale_rows, whitening
+from hnr.bodies.algebra import densify, product, whitening
 from hnr.bodies.constraints import Constraints, Sides
 from hnr.bodies.hull import Hull, Solutions
-from hnr.bodies.system import is_sparse
+from hnr.bodies.saddle import DIAGONALS, Saddle
+from hnr.bodies.system import Indices, is_sparse
 from hnr.checks import Array
 
 PROBES = 6  # random directions; the longest gives an extent to within a small factor
 REBASE_CONDITION = 100.0  # past this, the next step's Gram matrix might be too ill-conditioned
+SPARSE_ERROR = 1e-3  # the share of any slack by which a step may be wrong
 SPARSE_DIMENSION = 150  # below this a dense step is the faster
-# A diagonal pivot is taken only where a variable matters little to its equations. Taking them all
-# would form the normal equations, which lose the thin directions.
-DIAGONAL = 1e-3
-PIVOT_SHARE = 0.01
 
 
 class Newton(Protocol):
@@ -41,7 +39,14 @@ def newton_for(constraints: Constraints, hull: Hull, sides: Sides, sparse: bool)
 
 def normals(count: int) -> Array:
     """Return the same standard normal numbers on every call, `PROBES` to a row."""
+    return _FIRST_NORMALS[:count] if count <= len(_FIRST_NORMALS) else _draw(count)
+
+
+def _draw(count: int) -> Array:
     return np.random.default_rng(0).standard_normal((count, PROBES))
+
+
+_FIRST_NORMALS = _draw(256)  # seeding a generator would take a twentieth of a small presolve
 
 
 class DenseNewton:
@@ -89,6 +94,9 @@ class SparseNewton:
             ],
             format="csr",
         )
+        self._diagonals: tuple[float, ...] = DIAGONALS
+        self._order: Indices | None = None
+        self._normals = normals(sides.size)
         self._variables = np.concatenate([first_bound + varying, general])
 
     def _gather(self, values: Array) -> Array:
@@ -97,41 +105,35 @@ class SparseNewton:
 
     def factor(self, weights: Array) -> None:
         from scipy import sparse
-        from scipy.sparse.linalg import splu
 
         self._weights = weights
         total = np.sqrt(self._gather(weights * weights))
         self._scale = 1 / np.where(total > 0, total, total[total > 0].min())
         links = self._links @ sparse.diags_array(self._scale)
-        links = scale_rows(links, 1 / row_maxima(abs(links)))
-        diagonal = sparse.diags_array(DIAGONAL * (total > 0))
-        self._system = sparse.block_array([[diagonal, links.T], [links, None]], format="csc")
-        try:
-            self._factors = native(
-                1e4 * self._system.nnz,
-                lambda: splu(
-                    self._system,
-                    permc_spec="MMD_AT_PLUS_A",
-                    diag_pivot_thresh=PIVOT_SHARE,
-                    relax=1,
-                    panel_size=1,
-                    options={"SymmetricMode": True},
-                ),
-            )
-        except RuntimeError as error:
-            raise np.linalg.LinAlgError(str(error)) from None
+        while True:
+            last = len(self._diagonals) == 1
+            try:
+                self._saddle = Saddle(links, total > 0, self._diagonals[0], self._order)
+                self._order = self._saddle.order
+                if last or self._is_accurate():
+                    return
+            except np.linalg.LinAlgError:
+                if last:
+                    raise
+            self._diagonals = self._diagonals[1:]
+
+    def _is_accurate(self) -> bool:
+        """Tell whether a random step keeps to the hull, as measured by the slacks."""
+        step = self.solve(self._weights * self._normals[:, 0])[0]
+        off = self._matrix @ (step - self._hull.basis @ step[self._hull.free])
+        return bool(np.abs(off[self._sides.row] * self._weights).max() < SPARSE_ERROR)
 
     def solve(self, force: Array) -> tuple[Array, Array]:
-        right = np.zeros(self._system.shape[0])
-        right[: len(self._scale)] = DIAGONAL * self._scale * self._gather(self._sides.sign * force)
-        solution = self._factors.solve(right)
-        solution += self._factors.solve(right - self._system @ solution)
+        scaled = self._saddle.solve(self._scale * self._gather(self._sides.sign * force))
         step = np.zeros(self._matrix.shape[1])
-        step[self._varying] = (self._scale * solution[: len(self._scale)])[: len(self._varying)]
+        step[self._varying] = (self._scale * scaled)[: len(self._varying)]
         return step, self._sides.sign * (self._matrix @ step)[self._sides.row]
 
     def probes(self) -> Array:
-        steps = np.array(
-            [self.solve(self._weights * row)[0] for row in normals(self._sides.size).T]
-        )
+        steps = np.array([self.solve(self._weights * row)[0] for row in self._normals.T])
         return self._hull.basis @ steps.T[self._hull.free]

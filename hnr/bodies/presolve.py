@@ -161,7 +161,7 @@ class _Presolve:
             matrix = np.hstack([matrix, product(lines, frame)])
             equations, ray = equations.take(~np.isin(equations.row, face.pins)), some_ray(face)
         else:
-            volume += hull.log_det()
+            volume += face.hull.log_det(constraints)
         if face.hull.equations.size or bundles.sides.size < constraints.sides.size:
             self.verify(x, matrix @ normals(dim))
         found = Presolved.of(constraints, equations, bundles, x, matrix, volume, hull.dim)

@@ -142,7 +142,9 @@ def _wide(
         # Only sums by signs alone are free of round-off of their own.
         relations = proof.relations[:, meant].T
         signs = 1.0 * (relations > 0) - 1.0 * (relations < 0)
-        wide[meant] = row_maxima(abs(signs @ constraints.rows(proof.sides))) == 0
+        exact = row_maxima(abs(signs @ constraints.rows(proof.sides))) == 0
+        stated = signs @ (proof.sides.sign * proof.sides.limit)
+        wide[meant] = exact & (stated > MEANT_ULPS * least[meant])
     return wide
 
 

@@ -89,8 +89,9 @@ class System:
         return f"{'ub' if upper else 'lb'}[{index - count}] ({self.names[index - count]})"
 
     def labels(self, indices: Iterable[int], upper: Iterable[Any]) -> list[str]:
-        """Name several sides, each once and in order."""
-        sides = sorted(zip(indices, upper, strict=True))
+        """Name several sides, each once. Equalities, which are seldom the ones at fault, go last."""
+        equalities = range(self.inequalities, self.rows.shape[0])
+        sides = sorted(zip(indices, upper, strict=True), key=lambda s: (s[0] in equalities, s))
         return list(dict.fromkeys(self.label(*side) for side in sides))
 
     def failures(self, x: Array) -> Mask:
