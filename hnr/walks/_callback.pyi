@@ -1,9 +1,13 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from hnr.checks import Array
 from hnr.walks.base import Streams, Tally
 
+WALL_INSET: float
 WINDOW_PARTS: float
 
 class Native:
@@ -30,3 +34,13 @@ class Asker:
         out: Array,
         refuse: Callable[[Array, Array], None],
     ) -> Tally: ...
+
+def metropolis(
+    points: Array,
+    excess: Array,
+    streams: Streams,
+    proposals: Array,
+    moved: NDArray[np.intp],
+    heights: Array,
+    model: Array,
+) -> int: ...

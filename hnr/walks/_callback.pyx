@@ -7,7 +7,7 @@ hnr.walks.callback lays them out.
 
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetContext, PyCapsule_GetName, PyCapsule_GetPointer
-from libc.math cimport INFINITY, copysign, fabs, log, pow, sqrt
+from libc.math cimport INFINITY, copysign, exp, fabs, log, pow, sqrt
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
@@ -29,6 +29,7 @@ WINDOW_PARTS = PARTS
 # A point this near a wall, as a share of the way from the origin, is pulled in by as much. So
 # round-off in a start on the boundary never shows the user's function a point outside.
 cdef double INSET = 1e-9
+WALL_INSET = INSET
 
 ctypedef double (*Function)(int, double*) noexcept nogil
 ctypedef double (*Closure)(int, double*, void*) noexcept nogil
@@ -405,3 +406,30 @@ cdef class Asker:
                     refuse(proposals[i : i + 1], self.answers.base[i : i + 1])
                 PyErr_CheckSignals()
         return self.tally.base
+
+
+def metropolis(
+    double[:, ::1] points,  # in and out: (chains, dim)
+    double[::1] excess,  # in and out: each point's log-density, less the model's
+    uint64_t[:, :, ::1] streams,  # in and out
+    const double[:, ::1] proposals,
+    const Py_ssize_t[::1] moved,  # the chains whose proposals differ from their points
+    const double[::1] heights,  # the log-density at each of those proposals
+    const double[:, ::1] model,  # the slope and the precisions of its potential
+):
+    """Move chains to proposals that are reversible under the model. Return how many move."""
+    cdef Py_ssize_t i, j, chain, accepted = 0, dim = points.shape[1]
+    cdef double u[LANES]
+    cdef double found, y
+    with nogil:
+        for i in range(moved.shape[0]):
+            chain, found = moved[i], heights[i]
+            for j in range(dim):
+                y = proposals[chain, j]
+                found += y * (model[0, j] + model[1, j] * y / 2)
+            uniforms(<Stream*>&streams[chain, 0, 0], u)
+            if found > excess[chain] or u[0] < exp(found - excess[chain]):
+                memcpy(&points[chain, 0], &proposals[chain, 0], dim * sizeof(double))
+                excess[chain] = found
+                accepted += 1
+    return accepted

@@ -25,7 +25,15 @@ from hnr.walks.spread import check_spread
 WINDOW = 9.0  # in mean steps: about three slices, where a call buys the longest squared step
 PRIOR_MOVES = 4  # a window's present width counts for this many moves when it is retuned
 WIDEST_WINDOW = 1e4  # in a rounded frame: a wider law is left to the next correction of the frame
+FEW_VARIABLES = 32  # up to here, NumPy's overhead for a call exceeds its work on 64 points
+OTHER_FORM = "a problem that another form of the walk takes"
 CALLS = 2.3  # in a step with a tuned window
+
+
+def default_chains(frame: Frame) -> int:
+    """Return enough chains to hide a vectorised call's overhead. More would slow the warm-up."""
+    wide = getattr(frame.target, "vectorized", False) and not frame.region.oracles
+    return 256 if wide and len(frame.region.matrix) <= FEW_VARIABLES else 64
 
 
 @dataclass(frozen=True)
@@ -53,7 +61,7 @@ class AskingWalk(Walk):
 
     @classmethod
     def obstacle(cls, frame: Frame) -> str | None:
-        return None if frame.calls_back else "a problem in closed form"
+        return None if frame.calls_back else OTHER_FORM
 
     @classmethod
     def step_cost(cls, frame: Frame, calls: float) -> float:
@@ -147,12 +155,23 @@ class AskingCoordinate(AskingWalk):
     on_axes = True
 
     @classmethod
+    def obstacle(cls, frame: Frame) -> str | None:
+        fits = cls.chains == default_chains(frame)
+        return super().obstacle(frame) if fits else OTHER_FORM
+
+    @classmethod
     def forecast(cls, frame: Frame) -> tuple[float, float]:
         return 5 * frame.dim, cls.step_cost(frame, CALLS)
 
     @classmethod
     def fewest_steps(cls, frame: Frame) -> int | None:
         return 2 * frame.dim
+
+
+class WideAskingCoordinate(AskingCoordinate):
+    """With more chains, for a vectorised function of few variables."""
+
+    chains = batch = 256
 
 
 class AskingBallWalk(AskingWalk):

@@ -25,6 +25,8 @@ def refuse_bad(x: Array, values: Array) -> None:
 
 def _numbers(answers: Any, count: int) -> Array | None:
     """Return `answers` as `count` floats, if that is what they are."""
+    if type(answers) is np.ndarray and answers.shape == (count,) and answers.dtype == np.float64:
+        return answers.copy()
     try:
         values = np.asarray(answers)
     except ValueError:  # they differ in shape
