@@ -94,9 +94,7 @@ def cases() -> dict[str, tuple[Case, float]]:
 
 
 def main(seeds: str = "100", word: str = "") -> None:
-    print(
-        "| Body | rtol | Within 2 stderr | RMS error / mean stderr | Mean error / mean stderr | ms |"
-    )
+    print("| Body | rtol | Within 2 stderr | RMS error / stderr | Mean error / stderr | ms |")
     print("|---" * 6 + "|")
     for name, ((call, truth), rtol) in cases().items():
         if word not in name:

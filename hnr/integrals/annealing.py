@@ -28,6 +28,7 @@ TOO_FAR = 2.5 * SPACING**2  # a symmetric divergence between rungs past which th
 HITS = 0.01, 0.25  # the range of the share of hits at which the ladder ends
 TOO_SOFT = 1e-6  # a Gaussian with so low a precision, in isotropic position, seldom hits
 MOST_RUNGS = 2000  # they number about twice the root of the dimension
+UNSEEN = 2.0  # free draws that might have missed the body, even if none did
 AIM = 0.9  # of rtol, so that a second round is seldom needed
 
 
@@ -85,14 +86,16 @@ def _measure(rungs: list[Rung], rtol: float, progress: bool | None) -> Estimate:
     """Share out the work between the rungs, by Neyman's rule, until the error is within `rtol`."""
     costs = np.array([rung.cost * rung.replicates for rung in rungs])
     freedoms = np.array([rung.replicates - 1 for rung in rungs])
-    least = np.array([len(rung.pilot) for rung in rungs])
-    spreads = least * [rung.term(rung.weigh(rung.pilot), len(rung.pilot))[1] for rung in rungs]
-    sums, counts = [np.zeros((2, rung.replicates)) for rung in rungs], np.zeros_like(least)
+    pilots = np.array([len(rung.pilot) for rung in rungs])
+    least = np.maximum(pilots, 4 * UNSEEN / rungs[-1].replicates / rtol)
+    spreads = pilots * [rung.term(rung.weigh(rung.pilot), len(rung.pilot))[1] for rung in rungs]
+    sums, counts = [np.zeros((2, rung.replicates)) for rung in rungs], np.zeros_like(pilots)
     while True:
-        total = np.sqrt(spreads * costs).sum() / AIM
-        check_cost(2 * math.log(total) - 2 * math.log(rtol), rtol)
-        wanted = np.ceil(np.sqrt(spreads / costs) * total / AIM / rtol / rtol).astype(np.int64)
-        more = np.maximum(np.maximum(wanted, least) - counts, 0)
+        with np.errstate(over="ignore"):
+            shares = np.sqrt(spreads / costs) * np.sqrt(spreads * costs).sum() / AIM**2
+            wanted = np.ceil(np.maximum(shares / rtol / rtol, least))
+            check_cost(math.log(wanted @ costs), rtol)
+        more = np.maximum(wanted.astype(np.int64) - counts, 0)
         with Progress(progress, "annealing", 100, "%") as bar:
             bar.scale = 100 / (more @ costs)
             for k in np.flatnonzero(more):
@@ -101,6 +104,7 @@ def _measure(rungs: list[Rung], rtol: float, progress: bool | None) -> Estimate:
                     bar.done += len(energies) * costs[k]
         counts += more
         terms, variances = np.array([r.term(sums[k], counts[k]) for k, r in enumerate(rungs)]).T
+        variances[-1] += (UNSEEN / counts[-1] / rungs[-1].replicates) ** 2
         variance = variances.sum()
         stderr = cautious(variance, variance**2 / np.sum(variances**2 / freedoms))  # Satterthwaite
         if stderr <= rtol:

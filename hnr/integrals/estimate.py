@@ -3,12 +3,13 @@
 import math
 import sys
 from dataclasses import dataclass
+from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 
 from hnr.errors import InputError
 
 MOST_COST = 1e15  # of one job, in the walks' units: about twelve days of one core
 LARGEST_LOG = math.log(sys.float_info.max)
-ROUND_OFF = 16 * sys.float_info.epsilon  # the relative error of one term in a sum of logs
+ROUND_OFF = 4 * sys.float_info.epsilon  # the relative error of one term in a sum of logs
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Estimate:
     Examples
     --------
     >>> Estimate(-1000.0, 0.05)
-    Estimate(value=0, log_value=-1000, stderr=0.05)
+    Estimate(value=5.07596e-435, log_value=-1000, stderr=0.05)
     """
 
     log_value: float
@@ -41,10 +42,11 @@ class Estimate:
         return self.value
 
     def __repr__(self) -> str:
-        return (
-            f"Estimate(value={self.value:.6g}, log_value={self.log_value:.8g}, "
-            f"stderr={self.stderr:.2g})"
-        )
+        value = f"{self.value:.6g}"
+        if -math.log(sys.float_info.min) < abs(self.log_value) < math.inf:
+            wide = Context(prec=6, Emin=MIN_EMIN, Emax=MAX_EMAX, traps=[])
+            value = f"{wide.exp(Decimal(self.log_value)).normalize(wide):e}"
+        return f"Estimate(value={value}, log_value={self.log_value:.8g}, stderr={self.stderr:.2g})"
 
 
 def cautious(variance: float, freedom: float) -> float:

@@ -27,12 +27,14 @@ def closed_form(region: Region) -> Estimate | None:
     else:
         return None
     log_value = float(region.log_det + log_image - np.linalg.slogdet(matrix)[1])
-    return Estimate(log_value, ROUND_OFF * (abs(log_value) + n * _condition(region)))
+    return Estimate(log_value, ROUND_OFF * (abs(log_value) + _condition(region)))
 
 
 def _condition(region: Region) -> float:
     """Return by how much the map to the user's coordinates can magnify their round-off."""
     size = np.linalg.norm(region.matrix, axis=1)
     varying = size > 0
-    scaled = region.matrix[varying] / (size + np.abs(region.shift))[varying, None]
-    return float(1 / np.linalg.svd(scaled, compute_uv=False)[-1])
+    # Rows lose digits to a distant origin. An ellipsoid is given by the squares of its axes.
+    scale, power = (size, 2) if region.quadrics else (size + np.abs(region.shift), 1)
+    spectrum = np.linalg.svd(region.matrix[varying] / scale[varying, None], compute_uv=False)
+    return float(np.sum(spectrum**-power))

@@ -20,6 +20,7 @@ from hnr.rounding.isotropic import checked_problem
 from hnr.rounding.probe import first_guess
 from hnr.targets import Gaussian, Target
 
+LEAST_STDERR = 1e-9  # what is exact in theory has still passed through presolve's round-off
 ZERO, ONE = Estimate(-math.inf, 0.0), Estimate(0.0, 0.0)
 
 
@@ -105,19 +106,20 @@ def gaussian_probability(
     """
     rtol = checks.positive("rtol", rtol)
     generator, workers = checks.generator(rng), threads.count_workers(workers)
-    law = Gaussian(mean, cov)
     with threads.serial_blas():
+        law = Gaussian(mean, cov)
         box = _given_box(body, law)
         if box is None:
             if not _is_solid(body, law, progress):
                 return ZERO
-            box = _implied_box(body, law)
+            box = threads.interruptible(lambda: _implied_box(body, law), 5 * body.dim**3)
         estimate = box and box_probability(*box, rtol, generator, workers, progress)
         if estimate is None:
             if not _is_solid(body, law, progress):
                 return ZERO
             mass, point = anneal(_guess(body, law, progress), rtol, generator, workers, progress)
-            log_value = mass.log_value + _log_density(law, point)
+            height = threads.interruptible(lambda: _log_density(law, point), 5 * body.dim**3)
+            log_value = mass.log_value + height
             estimate = Estimate(log_value, max(mass.stderr, ROUND_OFF * abs(log_value)))
     return _within(Estimate(min(estimate.log_value, 0.0), estimate.stderr), rtol)
 
@@ -133,7 +135,7 @@ def _within(estimate: Estimate, rtol: float) -> Estimate:
             f"rtol={rtol:g} is finer than float64 allows here: round-off alone may leave a "
             f"relative error of {estimate.stderr:.1g}"
         )
-    return estimate
+    return Estimate(estimate.log_value, max(estimate.stderr, min(LEAST_STDERR, rtol)))
 
 
 def _is_solid(body: Body, law: Gaussian, progress: bool | None) -> bool:
@@ -152,7 +154,7 @@ def _covariance(law: Gaussian, size: int) -> Array:
 
 
 def _given_box(body: Body, law: Gaussian) -> tuple[Array, Array, Array, Array] | None:
-    """Return the bounds, mean and covariance, if the body has only bounds and so needs no presolve."""
+    """Return the bounds, mean and covariance of a plain box, which needs no presolve."""
     if not isinstance(body, Polytope) or len(body.b) or len(body.b_eq):
         return None
     law.check(body)

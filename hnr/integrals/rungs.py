@@ -123,7 +123,7 @@ class Free(Rung):
         for size in self._blocks(count):
             y = self.rng.standard_normal((size * self.replicates, region.dim)) * self.sd + self.mean
             values = y @ region.A.T
-            inside = ((values >= region.lo) & (values <= region.hi)).all(axis=1)
+            inside = np.all((values >= region.lo) & (values <= region.hi), axis=1)
             for M, q in region.quadrics:
                 inside &= _energy(y @ M.T + q) <= 0.5
             for oracle in region.oracles:
@@ -142,8 +142,7 @@ class Free(Rung):
     def term(self, sums: Array, count: int) -> tuple[float, float]:
         whole = np.sum(np.log(self.sd * math.sqrt(math.tau)) - self.mean * self.path.slope / 2)
         mean = sums[0].mean()
-        unseen = 2 / (count * self.replicates)  # the share that may miss, though none has yet
-        variance = np.var(sums[0] / mean, ddof=1) / self.replicates + unseen**2
+        variance = np.var(sums[0] / mean, ddof=1) / self.replicates
         return float(whole + math.log(mean / count)), float(variance)
 
 

@@ -140,10 +140,11 @@ def box_probability(
         return None
     n, lo, width, scale = len(kept), near[kept], width[kept], np.where(below < above, -sd, sd)[kept]
     marginals = kernel.describe(lo, width)[0]
-    if np.count_nonzero(cov[kept]) == n:
+    cov = cov[kept[:, None], kept] if cov.ndim == 2 else cov[kept]
+    if np.count_nonzero(cov) == n:
         return Estimate(float(marginals.sum()), ROUND_OFF * float(n - marginals.sum()))
 
-    correlation = cov[kept[:, None], kept] / scale / scale[:, None]
+    correlation = cov / scale / scale[:, None]
     found = threads.interruptible(
         lambda: kernel.factorise(correlation, lo, width, LEAST_VARIANCE), 10 * n**3
     )
@@ -166,5 +167,5 @@ def box_probability(
         mean = _integrate(weigh, n, lambda draws: min(deepest / draws, outside), rtol, workers, bar)
     if mean is None:
         return None
-    blur = ROUND_OFF * (n + abs(bound) + tilt @ tilt)
-    return Estimate(float(mean.log_value + bound - tilt @ tilt / 2), float(max(mean.stderr, blur)))
+    blur = ROUND_OFF * float(n + abs(bound) + tilt @ tilt)
+    return Estimate(float(mean.log_value + bound - tilt @ tilt / 2), max(mean.stderr, blur))
