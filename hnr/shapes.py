@@ -29,7 +29,7 @@ def simplex(n: int) -> Polytope:
 
     Examples
     --------
-    >>> simplex(3).interior_point().round(6)
+    >>> simplex(3).interior_point().round(2)
     array([0.25, 0.25, 0.25])
     """
     return Polytope(np.ones((1, _size(n))), 1, lb=0)

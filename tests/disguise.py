@@ -101,7 +101,9 @@ def disguise(seed):
     right = np.concatenate([right, sums @ right + spare, right[repeats]])
     stated = np.hstack([np.zeros((len(stated), n)), stated])
 
-    powers = rng.choice([rng.random(size), rng.integers(2, size=size)]) * rng.choice([0, 2, 4, 6, 8])
+    powers = rng.choice([rng.random(size), rng.integers(2, size=size)]) * rng.choice(
+        [0, 2, 4, 6, 8]
+    )
     stretch = 10 ** (powers - rng.uniform(0, 8))
     before, after = _rotation(rng, size, 0.5), _rotation(rng, size, 0.8)
     inverse = before / stretch @ after
@@ -170,4 +172,6 @@ def _uniform(case, z):
     score = (z - case.mean) / np.sqrt(case.variance)
     moments = np.hstack([score, score**2 - 1])
     errors = np.abs(moments.mean(axis=0)) / moments.std(axis=0)
-    return distance < KOLMOGOROV / effective**0.5 and errors.max() < STANDARD_ERRORS / effective**0.5
+    return (
+        distance < KOLMOGOROV / effective**0.5 and errors.max() < STANDARD_ERRORS / effective**0.5
+    )

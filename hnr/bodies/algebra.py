@@ -49,11 +49,12 @@ def product(left: Matrix, right: Matrix) -> Matrix:
 
 
 def scale_rows(matrix: Matrix, factors: Array) -> Matrix:
-    if not is_sparse(matrix):
-        return matrix * factors[:, None]
-    scaled = matrix.tocsr(copy=True)
-    scaled.data *= np.repeat(factors, np.diff(scaled.indptr))
-    return scaled
+    """Multiply each row by its factor, in place, and return the matrix: an array or CSR."""
+    if is_sparse(matrix):
+        matrix.data *= np.repeat(factors, np.diff(matrix.indptr))
+    else:
+        matrix *= factors[:, None]
+    return matrix
 
 
 def row_maxima(matrix: Matrix) -> Array:

@@ -57,7 +57,7 @@ class Constraints:
             matrix = stack([sparse.csr_array(rows), sparse.eye_array(size, format="csr")])
         scale = np.ldexp(1.0, np.minimum(1 - np.frexp(row_maxima(abs(matrix)))[1], 1023))
         matrix, lo, hi = scale_rows(matrix, scale), system.lo * scale, system.hi * scale
-        equal = lo == hi
+        equal = (lo == hi) & np.isfinite(hi)
         fixed, upper, lower = (
             mask.nonzero()[0] for mask in (equal, ~equal & (hi < np.inf), ~equal & (lo > -np.inf))
         )

@@ -9,7 +9,7 @@ from hnr.bodies.algebra import native, product, row_lengths, whitening
 from hnr.bodies.constraints import RESOLVED_ULPS, Constraints
 from hnr.bodies.ellipsoid import Ellipsoid
 from hnr.bodies.hull import Hull
-from hnr.bodies.interior import CENTRED, is_inside, line_search
+from hnr.bodies.interior import CENTRED, is_balanced, is_inside, line_search, rebalance
 from hnr.bodies.presolved import ON_ULPS, Presolved
 from hnr.bodies.proofs import OVERLAP_ULPS
 from hnr.bodies.region import Region
@@ -54,16 +54,21 @@ class Barrier:
         hull = Hull.of(constraints, flat.equations, scale)
         self.hull, self.log_det = hull.solutions, hull.log_det(constraints)
         self.noise = 2 * max(ellipsoid.blur for ellipsoid in ellipsoids)
+        # An ellipsoid counts as much as the rows of one dimension, or a crowd of them would press
+        # the centre against it.
+        self.weights = np.ones(self.sides.size + len(ellipsoids))
+        self.weights[self.sides.size :] += self.sides.size / max(self.hull.dim, 1)
+        self.balance = np.ones_like(self.weights)
         self.force = np.zeros(self.sides.size)
         for ellipsoid in () if flat.equations.size else ellipsoids:
             x = ellipsoid.center
             inside = is_inside(constraints, self.sides, x, constraints.slack(self.sides, x))
-            if inside and self.height(x) < self.height(self.x):
+            if inside and self.heights(x).max() < self.heights(self.x).max():
                 self.x = x
 
-    def height(self, x: Array) -> float:
-        """Return the largest squared radius of `x` in any ellipsoid."""
-        return max(float(np.sum(e.whiten(x - e.center) ** 2)) for e in self.ellipsoids)
+    def heights(self, x: Array) -> Array:
+        """Return the squared radius of `x` in each ellipsoid."""
+        return np.array([np.sum(e.whiten(x - e.center) ** 2) for e in self.ellipsoids])
 
     def solve(self) -> Presolved:
         """Return the polytope in the intersection's coordinates, which may be none at all."""
@@ -87,15 +92,15 @@ class Barrier:
 
         Ellipsoids are strictly convex, so an intersection with no interior is a point.
         """
-        height = self.height(self.x)
+        height = self.heights(self.x).max()
         if not self.flat.region.dim:
             if height > 1 + OVERLAP_ULPS * self.noise:
                 raise self.empty()
             return False
         self.level = 2 * height
-        pressure, terms = 1 / max(height, 1), self.sides.size + len(self.ellipsoids)
+        pressure, terms = self.weights[-1] / max(height, 1), self.weights.sum()
         for _ in range(STEPS):
-            if self.height(self.x) < 1 - 2 * RESOLVED_ULPS * self.noise:
+            if self.heights(self.x).max() < 1 - 2 * RESOLVED_ULPS * self.noise:
                 return True
             decrement, fall = self.step(pressure)
             if decrement > CENTRED:
@@ -115,7 +120,7 @@ class Barrier:
         raise self.undecided()
 
     def centre(self) -> None:
-        self.level = 1.0
+        self.level, self.balance = 1.0, np.ones_like(self.balance)
         if not any(self.step(None)[0] < CENTRED for _ in range(STEPS)):
             raise self.undecided()
         slack = self.constraints.slack(self.sides, self.x)
@@ -128,40 +133,51 @@ class Barrier:
 
         Returns the Newton decrement, and how far the level would fall at infinite pressure.
         """
-        slack, dim = self.constraints.slack(self.sides, self.x), self.matrix.shape[1]
-        offsets = [e.whiten(self.x - e.center) for e in self.ellipsoids]
-        room = self.level - np.array([offset @ offset for offset in offsets])
-        if not min(slack.min(initial=1), room.min()) > 0:
-            raise self.undecided()
+        count, dim, slack = self.sides.size, self.hull.dim, self.slack()
         maps = [e.whiten(self.matrix) for e in self.ellipsoids]
-        slopes = np.array([2 * offset @ M for offset, M in zip(offsets, maps, strict=True)])
-        # Each row is the relative loss of one slack, for a unit step in each coordinate.
-        losses = np.vstack(
-            [product(self.rows, self.matrix) / slack[:, None], slopes / room[:, None]]
-        )
-        bends = [M * np.sqrt(2 / c) for M, c in zip(maps, room, strict=True)]
-        rows = np.vstack([losses, *bends])
+        slopes = [
+            2 * e.whiten(self.x - e.center) @ M for e, M in zip(self.ellipsoids, maps, strict=True)
+        ]
+        # Each row is the share of one slack that a unit step in each coordinate uses up.
+        losses = np.vstack([product(self.rows, self.matrix), slopes])
         if pressure is not None:
-            rows = np.column_stack([rows, np.zeros(len(rows))])
-            rows[len(slack) : len(losses), -1] = -1 / room
-        gradient = rows[: len(losses)].sum(axis=0)
+            losses = np.column_stack([losses, -1.0 * (np.arange(len(slack)) >= count)])
+        losses /= slack[:, None]
+        gradient = self.weights @ losses
         gradient[dim:] += pressure or 0
-        frame = whitening(rows)[0]
+        stiffness = np.sqrt(self.weights * self.balance)
+        curvatures = stiffness[count:] * np.sqrt(2 / slack[count:])
+        bends = np.zeros((sum(map(len, maps)), losses.shape[1]))
+        bends[:, :dim] = np.vstack([M * c for M, c in zip(maps, curvatures, strict=True)])
+        frame = whitening(np.vstack([losses * stiffness[:, None], bends]))[0]
         whitened = gradient @ frame
         step = -frame @ whitened
-        change, rise = -rows[: len(losses)] @ step, float(step[dim:].sum())
+        change, rise = -losses @ step, float(step[dim:].sum())
         # Along the step an ellipsoid's slack is a quadratic, whose factors act as two rows.
-        half = change[len(slack) :] / 2
-        root = np.sqrt(half**2 + np.array([np.sum((B @ step[:dim]) ** 2) / 2 for B in bends]))
-        change = np.concatenate([change[: len(slack)], half + root, half - root])
-        length = line_search(change, (pressure or 0) * rise)
-        self.force = row_lengths(losses[: len(slack)] @ frame[:dim, :dim])
-        self.x = self.flat.onto_hull(self.constraints, self.x + length * self.matrix @ step[:dim])
-        self.level += length * rise
-        self.matrix = product(
-            self.hull.basis, product(self.matrix[self.hull.free], frame[:dim, :dim])
+        half, bend = change[count:] / 2, [np.sum((M @ step[:dim]) ** 2) for M in maps]
+        root = np.sqrt(half**2 + bend / slack[count:])
+        length = line_search(
+            np.concatenate([change[:count], half + root, half - root]),
+            (pressure or 0) * rise,
+            np.append(self.weights, self.weights[count:]),
         )
-        return float(np.sqrt(whitened @ whitened)), (pressure or 0) * float(frame[-1, -1]) ** 2
+        decrement = np.linalg.norm(whitened) if is_balanced(self.balance, change) else np.inf
+        fall, frame = (pressure or 0) * float(frame[-1, -1]) ** 2, frame[:dim, :dim]
+        self.force = row_lengths(losses[:count, :dim] @ frame)
+        self.x = self.flat.onto_hull(self.constraints, self.x + self.matrix @ (length * step[:dim]))
+        self.level += length * rise
+        self.matrix = product(self.hull.basis, product(self.matrix[self.hull.free], frame))
+        self.balance = rebalance(self.balance, change, self.slack() / slack)
+        return float(decrement), fall
+
+    def slack(self) -> Array:
+        """Return the slacks of the rows, then of the ellipsoids."""
+        slack = np.append(
+            self.constraints.slack(self.sides, self.x), self.level - self.heights(self.x)
+        )
+        if not slack.min() > 0:
+            raise self.undecided()
+        return slack
 
     def _names(self) -> list[str]:
         pressing = self.sides.take(self.force > PRESSING_SHARE * self.force.max(initial=0))

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from hnr import limits
 from hnr.bodies.algebra import GRAM_CONDITION, extent_of, product
 from hnr.bodies.constraints import Constraints, Sides
 from hnr.bodies.hull import Hull
@@ -18,6 +19,7 @@ RETRIES = 2  # of a search that round-off ended, each with the variables scaled 
 RETRY_MARGIN = 1e4  # each retry starts from a body that is relaxed this much further
 INDEPENDENT = "are independent of the other equalities"
 MANY_ROWS = 100  # with fewer, the search finds pairs of opposite rows soon enough
+CROWD = 10  # rows for each dimension
 PATIENCE = 6  # steps after which a guess is worth testing, although it is not clear
 
 
@@ -60,12 +62,22 @@ class Face:
                 self._trust(hull, INDEPENDENT)
                 hull = Hull.of(constraints, hull.equations.join(pins), self.scale)
         self.adopt(hull)
+        if known.all():
+            middle = hull.solutions.place(lb + width / 2)
+            if is_inside(constraints, self.sides, middle, constraints.slack(self.sides, middle)):
+                self.x = middle
 
     def _may_hold_lines(self, hull: Hull) -> bool:
         """Rule lines out cheaply where bounds or well-spread rows do."""
         system, free = self.constraints.system, hull.solutions.free
         if (np.isfinite(system.lb) | np.isfinite(system.ub))[free].all():
             return False
+        stride = self.sides.size // (CROWD * len(free))
+        if stride > 1:
+            some = hull.equations.join(self.sides.take(np.arange(0, self.sides.size, stride)))
+            level = Hull.of(self.constraints, some, self.scale)
+            if not level.solutions.dim and not level.doubtful.size:
+                return False
         if is_sparse(self.constraints.matrix):
             return True
         rows = self.constraints.matrix[np.concatenate([hull.equations.row, self.sides.row])]
@@ -115,6 +127,8 @@ class Face:
         """Find a point strictly inside. Raises `EmptyError` or `PrecisionError`."""
         if not self.proofs and np.sum(self.sides.row < self.constraints.first_bound) > MANY_ROWS:
             self._pair()
+        dim = self.hull.solutions.dim + self.lines.shape[1]
+        limits.check("the dimension that the equalities leave", dim, limits.DIMENSION)
         while not is_inside(
             self.constraints, self.sides, self.x, self.constraints.slack(self.sides, self.x)
         ):
@@ -139,16 +153,20 @@ class Face:
 
     def _search(self) -> Sides | None:
         """Get inside, or to a smaller hull. Failing that, return the sides in doubt."""
+        hull, boost = self.hull.solutions, RETRY_MARGIN**self._failures
         newton, doubtful, waited = self.newton(self.sides), self.sides, 0
         with suppress(np.linalg.LinAlgError):
-            hull, boost = self.hull.solutions, RETRY_MARGIN**self._failures
             for guess in search(self.constraints, hull, self.sides, newton, self.x, boost):
-                if guess.suspects is None or guess.duals is None:
+                if guess.duals is None:
                     self.x = guess.x
                     return None
                 waited += 1
-                if guess.suspects.any() and (guess.clear or waited > PATIENCE):
-                    doubtful, waited = self.sides.take(guess.suspects), 0
-                    if self.tighten(guess.duals * guess.suspects, guess.x, newton.probes()):
+                count = np.count_nonzero(guess.duals)
+                # While the search closes in on a small body all rows look tight, and a proof
+                # over a crowd of them costs more than the search.
+                crowd = count > MANY_ROWS + CROWD * hull.dim and guess.closing
+                if count and not crowd and (guess.clear or waited > PATIENCE):
+                    doubtful, waited = self.sides.take(guess.duals > 0), 0
+                    if self.tighten(guess.duals, guess.x, newton.probes()):
                         return None
         return doubtful

@@ -8,7 +8,6 @@ import numpy as np
 from hnr.bodies.constraints import Constraints, Sides
 from hnr.bodies.hull import Solutions
 from hnr.bodies.newton import Newton
-from hnr.bodies.system import Mask
 from hnr.checks import Array
 
 SEARCH_STEPS = 150  # each gains about a digit, and bounds of 1e30 sit beside widths of 1e-10
@@ -19,16 +18,23 @@ STALLED_STEP = 1e-6
 LOST_ULPS = 0.01  # a relaxed slack this far below its round-off no longer guides the search
 CENTRED = 0.1  # the Newton decrement at which to stop; one more step is taken, which squares it
 VISIBLE_ULPS = 1e6  # a smaller slack says nothing of the body's size
+IMBALANCE = 1e3  # the most that a dual may stray from the reciprocal of its slack
+FULL_STEP = 0.3  # a step that changes no slack by a larger share needs no line search
+LONGEST_STEP = 1e3  # in Newton steps
 LINE_STEPS = 30
 
 
 class Guess(NamedTuple):
-    """A point, and unless it is strictly inside, the sides that seem tight, with their duals."""
+    """A point, and unless it is strictly inside, `duals` that are positive where sides seem tight.
+
+    `clear` tells whether every side leans plainly one way, and `closing` whether the worst miss
+    is still shrinking fast, far above its round-off.
+    """
 
     x: Array
-    suspects: Mask | None = None
     duals: Array | None = None
     clear: bool = True
+    closing: bool = False
 
 
 def search(
@@ -41,8 +47,8 @@ def search(
     shows it to be tight. The last entries of `s` and `z` are the form's tau and kappa. Each step
     moves the origin to `x` and rescales tau to 1.
     """
-    slack = constraints.slack(sides, x)
-    visible = slack[slack > VISIBLE_ULPS * constraints.noise(sides, x)]
+    slack, noise, miss = constraints.slack(sides, x), constraints.noise(sides, x), np.inf
+    visible = slack[slack > VISIBLE_ULPS * noise]
     margin = max(-slack.min(), visible.min() if len(visible) else 0.0) or 1.0
     s = np.append(np.maximum(slack, 0) + boost * margin, 1.0)
     z = 1 / s
@@ -65,8 +71,9 @@ def search(
 
         step, tau, ds, dz = direction(1.0, -s * z)
         length = _reach(ds, dz)
-        suspects = (ds < dz)[:-1]
-        yield Guess(x, suspects, z[:-1], length > CLEAR_STEP)
+        worst = slack.argmin()
+        closing, miss = VISIBLE_ULPS * noise[worst] < -slack[worst] < miss / 2, -slack[worst]
+        yield Guess(x, (z * (ds < dz))[:-1], length > CLEAR_STEP, closing)
         centring = (1 - min(length, 1)) ** 2
         step, tau, ds, dz = direction(1 - centring, centring - s * z * (1 + length * ds * dz))
         length = min(1.0, TO_BOUNDARY * _reach(ds, dz))
@@ -114,39 +121,49 @@ def centre(
         pull = 1 - tilt * slack
         step, rate = newton.solve(pull / slack)
         change = rate / slack
-        dual_change = 1 / balance - 1 - change
-        done = bool(pull @ change < CENTRED**2 and np.abs(dual_change).max() < 0.5)
+        done = bool(pull @ change < CENTRED**2 and is_balanced(balance, change))
         length = line_search(change, float((1 - pull) @ change))
         moved = hull.place(x - length * step)
         new_slack = constraints.slack(sides, moved)
         if not new_slack.min() > 0:
             return
-        dual_length = min(1.0, TO_BOUNDARY * _reach(dual_change))
-        balance *= (1 + dual_length * dual_change) * (new_slack / slack)
-        balance = balance.clip(1e-3, 1e3)
+        balance = rebalance(balance, change, new_slack / slack)
         x, slack = moved, new_slack
         yield x, slack, done
         if done:
             return
 
 
-def line_search(change: Array, slope: float) -> float:
-    """Return a `t` that nearly minimises ``slope * t - sum(log(1 + t * change))``."""
+def is_balanced(balance: Array, change: Array) -> bool:
+    """Tell whether the full step keeps every dual well above zero, and so is near the minimum."""
+    return bool(np.abs(1 / balance - 1 - change).max() < 0.5)
+
+
+def rebalance(balance: Array, change: Array, growth: Array) -> Array:
+    """Return each slack times its dual, after a step.
+
+    The full step would change the slacks by the share `change`, and the one taken multiplied them
+    by `growth`.
+    """
+    dual_change = 1 / balance - 1 - change
+    length = min(1.0, TO_BOUNDARY * _reach(dual_change))
+    return (balance * (1 + length * dual_change) * growth).clip(1 / IMBALANCE, IMBALANCE)
+
+
+def line_search(change: Array, slope: float, weights: Array | float = 1.0) -> float:
+    """Return a `t` that nearly minimises ``slope * t - sum(weights * log(1 + t * change))``."""
     least = change.min()
-    if least > -0.3 and change.max() < 0.3:
+    if least > -FULL_STEP and change.max() < FULL_STEP:
         return 1.0
-    low, high = 0.0, -TO_BOUNDARY / least if least < 0 else 1e3
-    high = min(high, 1e3)
+    low, high = 0.0, TO_BOUNDARY / max(-least, 1 / LONGEST_STEP)
     t = min(1.0, high)
     for _ in range(LINE_STEPS):
         rate = change / (1 + t * change)
-        descent, curvature = rate.sum() - slope, rate @ rate
+        weighted = weights * rate
+        descent, curvature = weighted.sum() - slope, weighted @ rate
         if descent * descent < CENTRED * curvature or (descent > 0 and t == high):
             break
         low, high = (t, high) if descent > 0 else (low, t)
-        t = (
-            min(t + descent / curvature, high)
-            if t + descent / curvature > low
-            else (low + high) / 2
-        )
+        newton = t + descent / curvature
+        t = min(newton, high) if newton > low else (low + high) / 2
     return t

@@ -4,7 +4,6 @@ from typing import Protocol
 
 import numpy as np
 
-from hnr import limits
 from hnr.bodies.algebra import densify, product, whitening
 from hnr.bodies.constraints import Constraints, Sides
 from hnr.bodies.hull import Hull, Solutions
@@ -54,7 +53,6 @@ class DenseNewton:
 
     def __init__(self, constraints: Constraints, hull: Hull, sides: Sides) -> None:
         self._basis = hull.solutions.basis
-        limits.check("the dimension", hull.solutions.dim, limits.DIMENSION)
         rows = constraints.rows(sides)
         self._rows = densify(product(rows, self._basis) if hull.equations.size else rows)
         self._frame = self._inverse = np.eye(hull.solutions.dim)

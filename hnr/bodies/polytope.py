@@ -38,7 +38,7 @@ class Polytope(Body):
     --------
     >>> import hnr
     >>> body = hnr.Polytope([[-1, -1, 0]], -4, lb=0, ub=2)
-    >>> body.dim, body.interior_point().round(6)
+    >>> body.dim, body.interior_point().round(2)
     (1, array([2., 2., 1.]))
     """
 

@@ -139,7 +139,6 @@ class _Presolve:
         face, constraints = self.face, self.constraints
         hull, system = face.hull.solutions, constraints.system
         dim = hull.dim + face.lines.shape[1]
-        limits.check("the dimension", dim, limits.DIMENSION)
         most = max(constraints.size, bundles.leaders.size)
         limits.check("the size of the presolved body", most * dim, limits.ARRAY_VALUES)
         x = face.x.clip(system.lb, system.ub) + 0.0

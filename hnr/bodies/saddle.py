@@ -45,7 +45,7 @@ class Saddle:
         from scipy import sparse
 
         self._sizes, self._count, self._diagonal = row_maxima(abs(rows)), len(weighted), diagonal
-        rows = scale_rows(rows, 1 / self._sizes).tocoo()
+        rows = scale_rows(rows.tocsr(copy=True), 1 / self._sizes).tocoo()
         own, size = np.arange(self._count), self._count + rows.shape[0]
         self._place = np.arange(size) if order is None else order
         i = self._place[np.concatenate([own, rows.row + self._count, rows.col])]

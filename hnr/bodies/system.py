@@ -122,6 +122,7 @@ class System:
         # A line along a flat body leaves its equalities by round-off alone, which must not end it.
         ones = self.sizes(np.ones_like(x))
         touching = np.minimum(above, -below) <= SUM_TOLERANCE * ones * np.abs(x).max()
+        touching[len(value) - len(x) :] = (x == self.lb) | (x == self.ub)
         level = np.abs(rate) <= touching * SUM_TOLERANCE * ones * np.abs(direction).max()
         if not inside:
             missed = np.minimum(above, -below) < -ROW_TOLERANCE * self.sizes(x)

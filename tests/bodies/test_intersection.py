@@ -66,7 +66,9 @@ def test_the_region_is_the_intersection(body, dim):
     moved = body.region(region.shift + 0.3 * region.matrix[:, 0])
     assert moved.matrix is region.matrix
     assert_region_is_body(body, moved)
-    assert region.log_det == pytest.approx(np.log(np.abs(np.linalg.qr(region.matrix)[1].diagonal())).sum())
+    assert region.log_det == pytest.approx(
+        np.log(np.abs(np.linalg.qr(region.matrix)[1].diagonal())).sum()
+    )
 
 
 @pytest.mark.parametrize(
