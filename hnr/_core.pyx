@@ -242,6 +242,7 @@ cdef class LineWalker:
     cdef Stream stream
     cdef const double[:, ::1] stack, columns, limits, q
     cdef double[:, ::1] y, values, directions, image, rates, scratch
+    cdef Py_ssize_t[::1] order
     cdef Py_ssize_t rows
     cdef double radius
     cdef bint lazy, on_axes
@@ -258,7 +259,7 @@ cdef class LineWalker:
         self.values = aligned((self.rows, LANES))
         self.scratch = aligned((3, self.rows))
         if self.on_axes:
-            self.columns = columns
+            self.columns, self.order = columns, aligned((dim,), "intp")
         else:
             self.directions = aligned((dim, LANES))
             self.image = aligned((self.rows, LANES))
@@ -289,24 +290,33 @@ cdef class LineWalker:
             move(values, rates, True, t, 0, self.rows)
 
     cdef void walk_together(self, Py_ssize_t steps) noexcept nogil:
-        """Step all lanes in shared directions. Axes come in turn, from a random one."""
-        cdef Py_ssize_t step, i, axis, n = self.layout.dim, m = self.layout.linear
+        """Step all lanes in shared directions. Each sweep takes the axes in a random order."""
+        cdef Py_ssize_t step, i, axis = 0, place = 0, n = self.layout.dim, m = self.layout.linear
         cdef Py_ssize_t used = (
             m + n * (1 + self.layout.quadrics) + self.layout.curved + self.layout.tilted
         )
         cdef double* values = &self.values[0, 0]
         cdef const double* rates = &self.scratch[0, 0]
         cdef const double* old_rates
+        cdef Py_ssize_t* order = &self.order[0]
+        cdef double picks[LANES]
         cdef double t[LANES]
         cdef Ends ends
         cdef int k
-        uniforms(&self.stream, t)
-        axis = <Py_ssize_t>(t[0] * n)
+        if self.on_axes:
+            for i in range(n):
+                order[i] = i
         memset(t, 0, sizeof(t))
         for step in range(steps):
             old_rates = rates
             if self.on_axes:
-                axis = axis + 1 if axis + 1 < n else 0
+                # Fisher and Yates. A fixed order would let sums of neighbours drift only slowly.
+                if step % LANES == 0:
+                    uniforms(&self.stream, picks)
+                i = min(place + <Py_ssize_t>(picks[step % LANES] * (n - place)), n - 1)
+                axis = order[i]
+                order[i], order[place] = order[place], axis
+                place = place + 1 if place + 1 < n else 0
                 rates = &self.columns[axis, 0]
             else:
                 if step % LANES == 0:

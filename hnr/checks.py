@@ -1,6 +1,7 @@
 """Check users' arguments once, at the door. Everything behind it trusts them."""
 
 import operator
+import os
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from hnr.errors import InputError
 
 Array: TypeAlias = NDArray[np.float64]
+StrPath: TypeAlias = str | os.PathLike[str]
 Seed: TypeAlias = (
     "int | np.random.SeedSequence | np.random.Generator | np.random.RandomState | None"
 )

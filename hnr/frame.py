@@ -16,11 +16,13 @@ class Frame:
     """A target on a region, both in the region's coordinates `y`.
 
     `inner_scale` is about the law's least standard deviation in any direction: 1 once rounded.
+    A `raw` frame has the user's own lengths and axes.
     """
 
     region: Region
     target: Target
     inner_scale: float = 1.0
+    raw: bool = False
 
     @property
     def dim(self) -> int:
@@ -60,6 +62,6 @@ class Frame:
         if self.calls_back:
             return self
         bare = replace(self.region, matrix=np.zeros((0, self.dim)), shift=np.zeros(0))
-        frame = Frame(bare, Target(), self.inner_scale)
+        frame = Frame(bare, Target(), self.inner_scale, self.raw)
         vars(frame)["potential"] = self.potential
         return frame

@@ -119,7 +119,9 @@ def _unrounded(frame: Frame) -> tuple[Frame, Array]:
     into = matrix if full else np.linalg.qr(matrix, mode="r")
     raw = frame.transform(np.linalg.inv(into), np.zeros(frame.dim))
     region = replace(raw.region, matrix=np.eye(frame.dim)) if full else raw.region
-    return Frame(region, frame.target, float(np.linalg.svd(into, compute_uv=False)[-1])), into
+    return Frame(
+        region, frame.target, float(np.linalg.svd(into, compute_uv=False)[-1]), raw=True
+    ), into
 
 
 def _tuned(

@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hnr import extras, limits
+from hnr import atomic, extras, limits
 from hnr.checks import Array
 from hnr.errors import InputError
-from hnr.io import atomic
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from hnr import checks, diagnostics, limits, threads
 from hnr.bodies.base import Body
 from hnr.chains import Chains, Crew, Output
-from hnr.checks import Array, Seed
+from hnr.checks import Array, Seed, StrPath
 from hnr.errors import ConvergenceError, InputError
 from hnr.plan import Options, make_plan
 from hnr.progress import Progress
@@ -260,7 +260,7 @@ class Sampler:
                 draws = math.ceil(draws * min(1.15 * max(goal / ess, (rhat - 1) / (RHAT - 1)), 8))
 
     def spawn(self, k: int) -> list["Sampler"]:
-        """Return `k` samplers that share this one's set-up, and are independent of it and each other."""
+        """Return `k` samplers that share this one's set-up, each independent of all the rest."""
         k = checks.count("k", k)
         limits.check("k times chains", k * self.chains, limits.CHAINS)
         with self._turn() as state:
@@ -274,23 +274,23 @@ class Sampler:
             state.seed = State.next_seed(rng)
             return children
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: StrPath) -> None:
         """Write the sampler, atomically, to a versioned ``.npz`` file that holds no pickle."""
-        from hnr.io.samplers import write_sampler
+        from hnr.saving import write_sampler
 
         write_sampler(path, self.body, self.target, self._plan, self._state)
 
     @classmethod
     def load(
         cls,
-        path: str | os.PathLike[str],
+        path: StrPath,
         *,
         workers: int | None = None,
         executor: Executor | None = None,
         progress: bool | None = None,
     ) -> "Sampler":
         """Read a saved sampler, which continues exactly where it was."""
-        from hnr.io.samplers import read_sampler
+        from hnr.saving import read_sampler
 
         self = object.__new__(cls)
         self._hire(workers, executor, progress)

@@ -1,4 +1,4 @@
-"""Problems whose laws are known in closed form, and the one check that every sampler goes through."""
+"""Problems whose laws are known in closed form, and the check that every sampler goes through."""
 
 from dataclasses import dataclass
 from typing import Any

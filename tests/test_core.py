@@ -80,10 +80,15 @@ def test_steps_match_a_plain_walk(walk, thin, gaussian, build):
     sampler = hnr.Sampler(body, target, walk=walk, rng=0, **options)
     stream = sampler._state.chains.streams[0].copy()
     x = np.zeros((16, n))
-    axis = int(next_uniforms(stream)[0] * n) if thin > 1 else 0
+    order = list(range(n))
     for step in range(thin):
         if walk == "coordinate":
-            directions = np.tile(np.eye(n)[(axis + step + 1) % n], (16, 1))
+            if step % 16 == 0:
+                picks = next_uniforms(stream)
+            place = step % n
+            pick = place + int(picks[step % 16] * (n - place))
+            order[place], order[pick] = order[pick], order[place]
+            directions = np.tile(np.eye(n)[order[place]], (16, 1))
         else:
             if step % 16 == 0:
                 block = next_normals(stream, n).T

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hnr.checks import Array
 
@@ -38,6 +40,11 @@ class Region:
     @property
     def dim(self) -> int:
         return self.matrix.shape[1]
+
+    @cached_property
+    def nearest(self) -> NDArray[np.intp]:
+        """The indices of the rows, in order of their distance from the origin."""
+        return np.argsort(np.minimum(self.hi, -self.lo), kind="stable")
 
     def transform(self, matrix: Array, shift: Array) -> "Region":
         """Return the same set in the coordinates `z` of ``y = matrix @ z + shift``."""

@@ -10,10 +10,9 @@ from typing import IO, Any
 
 import numpy as np
 
-from hnr import checks
+from hnr import atomic, checks
 from hnr.checks import Array
 from hnr.errors import InputError
-from hnr.io import atomic
 from hnr.io.source import as_text, blaming, read_bytes
 
 

@@ -5,8 +5,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hnr.checks import StrPath
 from hnr.errors import InputError
-from hnr.io.source import StrPath, blaming, read_bytes
+from hnr.io.source import blaming, read_bytes
 
 if TYPE_CHECKING:
     from hnr.bodies.polytope import Polytope

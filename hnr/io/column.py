@@ -11,11 +11,11 @@ from itertools import product
 import numpy as np
 
 from hnr import limits
-from hnr.checks import Array
+from hnr.checks import Array, StrPath
 from hnr.errors import InputError
 from hnr.io.cells import MISSING, is_missing, is_number, to_numbers
 from hnr.io.rows import quoted
-from hnr.io.source import StrPath, as_text, blaming, check_lines, quote, read_bytes
+from hnr.io.source import as_text, blaming, check_lines, quote, read_bytes
 
 Row = tuple[int, list[str]]
 

@@ -6,12 +6,10 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO, TextIOWrapper
-from typing import TypeAlias
 
 from hnr import limits
+from hnr.checks import StrPath
 from hnr.errors import InputError
-
-StrPath: TypeAlias = "str | os.PathLike[str]"
 
 CHUNK_BYTES = 2**20
 GZIP_MAGIC = b"\x1f\x8b"

@@ -22,13 +22,13 @@ def _overall(frame: Frame, y: Array, centred: Array, near: NDArray[np.intp]) -> 
     region, (factor, slope) = frame.region, frame.potential
     value = y @ region.A[near].T
     slack = np.minimum(region.hi[near] - value, value - region.lo[near])
-    total = region.matrix.sum(axis=0)
+    halves = [half.sum(axis=0) for half in np.array_split(region.matrix, 2)]
     found = np.array(
         [
             np.sqrt(np.einsum("ij,ij->i", centred, centred)),
             np.log(slack.clip(1e-9, 1e3)).sum(axis=1),
             y @ slope + np.sum((y @ factor.T) ** 2, axis=1) / 2,
-            y @ (total / (np.abs(total).max() or 1)),
+            *(y @ (total / (np.abs(total).max() or 1)) for total in (halves[0], sum(halves))),
         ]
     )
     found = found[found.std(axis=1) > VARIES * np.abs(found).max(axis=1)]
@@ -42,7 +42,7 @@ def _statistics(frame: Frame, y: Array) -> Iterator[Array]:
     """
     region = frame.region
     centred = y - y.mean(axis=0)
-    near = np.argsort(np.minimum(region.hi, -region.lo), kind="stable")[:BLOCK]
+    near = region.nearest[:BLOCK]
     yield _overall(frame, y, centred, near)
     single = centred.astype(np.float32)
     directions = np.vstack([np.eye(frame.dim), region.matrix, region.A[near]])

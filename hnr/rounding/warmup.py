@@ -97,7 +97,7 @@ def _limit(kind: type[Walk], frame: Frame) -> float:
 
 
 def _too_slow(kind: type[Walk], frame: Frame, steps: float) -> ConvergenceError:
-    cure = "leave rounding on" if frame.inner_scale != 1 else "check that the target is log-concave"
+    cure = "leave rounding on" if frame.raw else "check that the target is log-concave"
     return ConvergenceError(
         f"walk={kind.name!r} would need over {min(steps, 1e15):.1g} steps for each independent "
         f"draw here; {cure}, or set thin to accept correlated draws"

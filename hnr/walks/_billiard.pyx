@@ -26,6 +26,7 @@ import numpy as np
 from hnr.kernels import aligned
 
 cdef extern from "math.h" nogil:
+    float fabsf(float)
     float sqrtf(float)
 
 cdef extern from *:
@@ -123,24 +124,33 @@ cdef inline void straight_pass(
     out[0] = best
 
 
-cdef inline float span_to_wall(float gap, float w, float a, float stiffness) noexcept nogil:
-    """The least u >= 0 with w S + a C = gap, or else infinity."""
-    gap = gap if gap > 0 else 0
-    cdef float bend = a - <float>0.5 * stiffness * gap
-    cdef float root = sqrtf(w * w + (bend + bend) * gap)
-    cdef float span = (gap + gap if w > 0 else root - w) / (w + root if w > 0 else bend)
-    return span if span >= 0 else <float>INFINITY
+cdef inline float span_to_wall(
+    float up, float down, float w, float a, float stiffness
+) noexcept nogil:
+    """The least u >= 0 at which w S + a C reaches `up` or `-down`; negative or NaN if never.
+
+    The wall ahead comes first if it is reached at all, so one root serves both.
+    """
+    cdef float zero = 0, half = 0.5
+    cdef float speed = fabsf(w), push = -a if w < zero else a
+    cdef float ahead = down if w < zero else up, behind = up if w < zero else down
+    ahead = ahead if ahead > zero else zero
+    cdef float onward = w * w + (push + push - stiffness * ahead) * ahead
+    cdef float bend = -push - half * stiffness * behind
+    cdef float back = w * w + (bend + bend) * behind
+    cdef float total = speed + sqrtf(onward if onward >= zero else back)
+    return (ahead + ahead if onward >= zero else total) / (total if onward >= zero else bend)
 
 
 cdef inline void curved_pass(
     floats value, floats rate, floats pull, const_floats kick, const_floats lo, const_floats hi,
-    const Flight* flight, float stiffness, int32_t stop, bint two_sided, Best* out,
+    const Flight* flight, float stiffness, int32_t stop, Best* out,
 ) noexcept nogil:
     """As `straight_pass`, under acceleration."""
     cdef float sine = flight.sine, versine = flight.versine, strength = flight.strength
     cdef float cosine = <float>1 - stiffness * versine
     cdef Best best
-    cdef float v, w, a, change, span, other
+    cdef float v, w, a, change, span
     cdef int32_t block
     cdef Py_ssize_t i
     cdef int k
@@ -157,11 +167,8 @@ cdef inline void curved_pass(
             value[i + k] = v
             rate[i + k] = w
             pull[i + k] = a
-            span = span_to_wall(hi[i + k] - v, w, a, stiffness)
-            if two_sided:
-                other = span_to_wall(v - lo[i + k], -w, -a, stiffness)
-                span = span if span < other else other
-            keep_least(&best, k, span, block)
+            span = span_to_wall(hi[i + k] - v, v - lo[i + k], w, a, stiffness)
+            keep_least(&best, k, span if span >= 0 else <float>INFINITY, block)
     out[0] = best
 
 
@@ -238,14 +245,14 @@ cdef class Flyer:
     cdef Py_ssize_t dim, width, rows, quadrics, quadric_rows, chains
     cdef double stiffness, shortest, longest, room
     cdef int cap
-    cdef bint curved, two_sided, lazy
+    cdef bint curved, lazy
 
     def __init__(self, table, lazy):
         self.exact_panels, self.exact_limits = table.exact_panels, table.exact_limits
         self.panels, self.back_panels = table.panels, table.back_panels
         self.walls, self.gram, self.reach = table.walls, table.gram, table.reach
         self.quadrics, self.quadric_rows, self.room = table.quadrics, table.quadric_rows, table.room
-        self.stiffness, self.two_sided, self.cap = table.stiffness, table.two_sided, table.cap
+        self.stiffness, self.cap = table.stiffness, table.cap
         self.shortest, self.longest = table.spans
         self.curved, self.lazy = table.force is not None, lazy
         if self.curved:
@@ -318,17 +325,11 @@ cdef class Flyer:
                     f.value, f.rate, f.kick, lo, hi, f.sine, f.strength, first, blocks,
                     flights[i + 1 if i + 1 < count else i].kick, &best[i],
                 )
-        elif self.two_sided:
-            for i in range(count):
-                f = flights[i]
-                curved_pass(
-                    f.value, f.rate, f.pull, f.kick, lo, hi, f, stiffness, blocks, True, &best[i]
-                )
         else:
             for i in range(count):
                 f = flights[i]
                 curved_pass(
-                    f.value, f.rate, f.pull, f.kick, lo, hi, f, stiffness, blocks, False, &best[i]
+                    f.value, f.rate, f.pull, f.kick, lo, hi, f, stiffness, blocks, &best[i]
                 )
         for i in range(count):
             flights[i].hit = earliest(&best[i])

@@ -6,9 +6,9 @@ That allows two savings: rows that are rarely hit stay out of the flight, and th
 float32 within walls widened by more than its round-off. docs/methods.md has the argument.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,16 +47,11 @@ class Table:
     quadrics: int
     quadric_rows: int
     room: float
-    two_sided: bool
     force: Array | None  # slope, precisions, and the size of the random force
     stiffness: float
     spans: tuple[float, float]
     cap: int
     place: NDArray[np.intp]  # of each of the region's rows
-
-
-def _distances(frame: Frame) -> Array:
-    return np.minimum(frame.region.hi, -frame.region.lo)
 
 
 def _quadric_rows(M: Array, q: Array) -> Array:
@@ -97,6 +92,10 @@ class Billiard(Walk):
     chains, group, batch = 16, 1, 8
     adapts = True
 
+    def __init__(self, frame: Frame, settings: Mapping[str, Any] | None = None) -> None:
+        super().__init__(frame, settings)
+        self._flown = self.settings.get("flown", frame.region.nearest[: _first_count(frame)])
+
     @classmethod
     def obstacle(cls, frame: Frame) -> str | None:
         if frame.calls_back:
@@ -128,12 +127,6 @@ class Billiard(Walk):
         precisions, axes = np.linalg.eigh(factor.T @ factor)
         return axes / np.sqrt(np.maximum(precisions * frame.inner_scale**2 / SOFTEST, 1))
 
-    @cached_property
-    def _flown(self) -> NDArray[np.intp]:
-        if self.settings:
-            return self.settings["flown"]
-        return np.argsort(_distances(self.frame), kind="stable")[: _first_count(self.frame)]
-
     @property
     def cost(self) -> float:
         if not self.settings:
@@ -159,12 +152,10 @@ class Billiard(Walk):
 
     def prepare(self) -> Table:
         region, n, flown = self.frame.region, self.frame.dim, self._flown
-        distances = _distances(self.frame)
-        others = np.setdiff1d(np.arange(len(distances)), flown, assume_unique=True)
-        others = others[np.argsort(distances[others], kind="stable")]
+        others = np.setdiff1d(region.nearest, flown, assume_unique=True)
         curved = len(region.quadrics) * padded(n + 1)
         size = max(curved + padded(len(flown)), LANES)
-        place = np.empty(len(distances), np.intp)
+        place = np.empty(len(region.A), np.intp)
         place[flown], place[others] = curved + np.arange(len(flown)), size + np.arange(len(others))
 
         stack = np.zeros((size + padded(len(others)), n))
@@ -200,7 +191,6 @@ class Billiard(Walk):
             quadrics=len(region.quadrics),
             quadric_rows=padded(n + 1),
             room=1 + 4 * MARGIN,
-            two_sided=bool(np.isfinite(region.lo[flown]).any()),
             force=force,
             stiffness=stiffness,
             spans=tuple(2 * np.tan(omega * times / 2) / omega if omega else times),
@@ -216,7 +206,7 @@ class Billiard(Walk):
     def adapted(self, tally: Tally, steps: int) -> tuple[Self, bool]:
         assert tally is not None
         hits, flown = tally[self.ready().place], self._flown
-        nearest = np.argsort(_distances(self.frame), kind="stable")
+        nearest = self.frame.region.nearest
         refused = (hits.sum() - hits[flown].sum()) / steps
         reflections = np.array([tally.sum() / steps - refused, (tally.sum() - hits.sum()) / steps])
         if refused > 2 * REFUSALS:

@@ -15,6 +15,9 @@ from hnr.frame import Frame
 from hnr.kernels import LANES
 from hnr.walks.base import Streams, Tally, Walk
 
+LONGEST_EDGE = 1.6  # for a unit change of slack: 1 in a box, and under sqrt(2) in a simplex
+CORNER_DIMENSIONS = 300  # beyond this the search for a corner costs more than it is likely to save
+
 
 class LineWalk(Walk):
     """What the three share. The kernel's `Layout` describes the stack of rows."""
@@ -73,11 +76,11 @@ class HitAndRun(LineWalk):
 
 
 class Coordinate(LineWalk):
-    """Hit-and-run along the axes. They come in turn, from a random one after each draw."""
+    """Hit-and-run along the axes. Between two draws, none repeats until all have had a turn."""
 
     name = "coordinate"
     on_axes = True
-    caution = 1.5  # a corner that no axis leads out of can hold a chain for many sweeps
+    caution = 1.2  # a corner that no axis leads out of can hold a chain for many sweeps
 
     @classmethod
     def forecast(cls, frame: Frame) -> tuple[float, float]:
@@ -86,6 +89,28 @@ class Coordinate(LineWalk):
     @classmethod
     def fewest_steps(cls, frame: Frame) -> int | None:
         return frame.dim
+
+    @classmethod
+    def basis(cls, frame: Frame) -> Array | None:
+        """Use the edges of a corner as axes, if some `dim` near walls meet at open angles.
+
+        A move then changes one of those walls' slacks alone, so a box mixes in a single sweep.
+        """
+        n = frame.dim
+        rows = frame.region.A[frame.region.nearest[: 2 * n]]
+        if frame.raw or not 1 < n <= min(len(rows), CORNER_DIMENSIONS):
+            return None
+        # Gram and Schmidt, each time on the nearest row that is still mostly new.
+        rest, chosen = rows.copy(), []
+        for _ in range(n):
+            new = np.einsum("ij,ij->i", rest, rest)
+            row = int(np.argmax(new >= 0.9 * new.max()))
+            if new[row] < 1 / LONGEST_EDGE**2:
+                return None
+            rest -= np.outer(rest @ rest[row] / new[row], rest[row])
+            chosen.append(row)
+        edges = np.linalg.inv(rows[chosen])
+        return edges if np.linalg.norm(edges, axis=0).max() <= LONGEST_EDGE else None
 
 
 class BallWalk(LineWalk):

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from hnr.io.atomic import check_writable, replacing
+from hnr.atomic import check_writable, replacing
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
 
@@ -72,7 +72,7 @@ def test_a_pipe_is_written_directly(tmp_path):
 
 @posix
 def test_standard_output_that_appends_to_a_file(old):
-    code = "from hnr.io.atomic import replacing\nwith replacing('/dev/stdout') as f: f.write(b'+')"
+    code = "from hnr.atomic import replacing\nwith replacing('/dev/stdout') as f: f.write(b'+')"
     with open(old, "ab") as file:
         subprocess.run([sys.executable, "-c", code], stdout=file, check=True)
     assert old.read_bytes() == b"old+"

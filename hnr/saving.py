@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from hnr import limits, targets
+from hnr.atomic import replacing
 from hnr.bodies import storage
 from hnr.bodies.base import Body
 from hnr.bodies.region import Region
 from hnr.chains import Chains
+from hnr.checks import StrPath
 from hnr.errors import InputError
 from hnr.frame import Frame
-from hnr.io.atomic import replacing
 from hnr.kernels import LANES
 from hnr.plan import Plan
 from hnr.state import State
@@ -32,7 +33,7 @@ def _prefixed(prefix: str, arrays: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def write_sampler(
-    path: str | os.PathLike[str], body: Body, target: targets.Target, plan: Plan, state: State
+    path: StrPath, body: Body, target: targets.Target, plan: Plan, state: State
 ) -> None:
     chains = state.chains
     frame = chains.walk.frame
@@ -64,7 +65,7 @@ def write_sampler(
         np.savez(file, **arrays)
 
 
-def read_sampler(path: str | os.PathLike[str]) -> tuple[Body, targets.Target, Plan, State]:
+def read_sampler(path: StrPath) -> tuple[Body, targets.Target, Plan, State]:
     name = os.fspath(path)
     with open(path, "rb") as file:
         try:
@@ -82,6 +83,8 @@ def read_sampler(path: str | os.PathLike[str]) -> tuple[Body, targets.Target, Pl
             zipfile.BadZipFile,
             zlib.error,
             EOFError,
+            IndexError,
+            MemoryError,
             OSError,
             RuntimeError,
             TypeError,
@@ -120,7 +123,7 @@ def _rebuild(arrays: dict[str, np.ndarray]) -> tuple[Body, targets.Target, Plan,
         take("region.hi", m),
         tuple(quadrics),
     )
-    frame = Frame(region, target, float(take("inner_scale")))
+    frame = Frame(region, target, float(take("inner_scale")), raw=not arrays["rounded"])
     kind = {kind.name: kind for kind in [*WALKS, Still] if kind.obstacle(frame) is None}[
         str(arrays["walk"])
     ]
@@ -137,6 +140,7 @@ def _rebuild(arrays: dict[str, np.ndarray]) -> tuple[Body, targets.Target, Plan,
         raise InputError("its counts of chains or steps are out of range")
     origin = replace(chains, points=np.ascontiguousarray(take("origin", count, n)))
     plan = Plan(origin, thin, 0, rewarm, bool(arrays["rounded"]))
+    walk.ready()  # which fails on settings that do not fit
     return (
         body,
         target,

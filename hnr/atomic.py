@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
-from hnr.io.source import StrPath
+from hnr.checks import StrPath
 
 # Names for a descriptor that the shell opened. Even if a file lies behind, it is not ours to swap.
 DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(?:dev|proc/self)/fd/(\d+)")
