@@ -2,6 +2,10 @@
 
 A flight is reversible under the model, so it is accepted by the ratio of the density to the model.
 It moves every coordinate for one call of the user's function. The model only bears on the speed.
+
+Flights leave a tail that is heavier than the model's only slowly, and too rarely for a pilot run to
+see. So unless the model is faithful, each step of a draw after the first also brings a few slices
+along the axes, which leave any tail at once.
 """
 
 from collections.abc import Iterator
@@ -24,6 +28,10 @@ from hnr.walks.functions import Functions
 ACCEPTANCE = 0.42  # the aim; flights of random length then move furthest for each call
 FIT_DRAWS = 8  # for each dimension: noise in the model then adds a tenth to its misfit
 LEAST_FIT_DRAWS = 512
+FAITHFUL = 0.99  # a model under which this share of flights is accepted needs no slices
+SWEEP = 4  # steps whose slices together move every axis
+SHORT_RUN = 1.5  # slices cost this much more when so few are taken at a time
+OWN_SETTINGS = "model", "pace", "slices"
 NEGLIGIBLE = 0.1  # a model whose variance is less is dropped, since straight flights cost less
 
 
@@ -101,7 +109,7 @@ def _fit_diagonal(frame: Frame) -> Array:
 
 
 class CorrectedBilliard(Walk):
-    """Settings: the `model`, the `pace` that shortens the flights, and those of the flights."""
+    """Settings: those of the flights, the `model`, a `pace` that shortens them, and `slices`."""
 
     name = "billiard"
     chains, group, batch = 64, 1, 64
@@ -137,37 +145,46 @@ class CorrectedBilliard(Walk):
         return Billiard.basis(_modelled(frame, factor, np.zeros(frame.dim)))
 
     def __init__(self, frame: Frame, settings: Any = None) -> None:
-        super().__init__(frame, settings or {"model": _fit_diagonal(frame), "pace": np.array(1.0)})
+        super().__init__(frame, settings or {"model": _fit_diagonal(frame), "pace": 1, "slices": 0})
 
     @cached_property
     def _flights(self) -> Billiard:
         slope, precisions = self.settings["model"]
-        own = {key: value for key, value in self.settings.items() if key not in ("model", "pace")}
+        own = {key: value for key, value in self.settings.items() if key not in OWN_SETTINGS}
         return Billiard(_modelled(self.frame, np.diag(np.sqrt(precisions)), slope), own)
+
+    @cached_property
+    def _slicer(self) -> AskingCoordinate:
+        return AskingCoordinate(self.frame)
 
     @property
     def cost(self) -> float:
-        return self._asking_cost(self.frame) + self._flights.cost
+        slices = self.settings["slices"] * self._slicer.cost * SHORT_RUN
+        return self._asking_cost(self.frame) + self._flights.cost + slices
 
     @property
     def threaded(self) -> bool:
         return Functions(self.frame).native is not None
 
     def prepare(self) -> Any:
-        # Some flights are very short, so a chain can leave a tail that is heavier than the model's.
+        self._slicer.ready()
         table = self._flights.prepare()
+        # Flights of every length down to 0, since the best one differs from place to place.
         return replace(table, spans=(0.0, float(self.settings["pace"]) * table.spans[1]))
 
     def advance(self, points: Array, streams: Streams, thin: int, lazy: bool, out: Array) -> Tally:
         region, model, heights = self.frame.region, self.settings["model"], Functions(self.frame)
         flyer = kernels.load("hnr.walks._billiard").Flyer(self.ready(), lazy)
         to_user = np.ascontiguousarray(region.matrix.T)
-        inset = points * np.where(_on_walls(self.frame, points), 1 - _callback.WALL_INSET, 1)
-        excess = heights(inset @ to_user + region.shift)
-        excess += points @ model[0] + points**2 @ model[1] / 2
         proposals, unused = np.empty_like(points), np.empty((1, *points.shape))
-        proposed = accepted = 0
-        for draw in out:
+        slices, proposed, accepted = (thin - 1) * int(self.settings["slices"]), 0, 0
+        for index, draw in enumerate(out):
+            if slices:
+                self._slicer.advance(points, streams, slices, lazy, unused)
+            if slices or not index:
+                inset = np.where(_on_walls(self.frame, points), 1 - _callback.WALL_INSET, 1)
+                excess = heights(inset * points @ to_user + region.shift)
+                excess += points @ model[0] + points**2 @ model[1] / 2
             for _ in range(thin):
                 proposals[:] = points
                 flyer.advance(proposals, streams, 1, unused)
@@ -186,8 +203,10 @@ class CorrectedBilliard(Walk):
         flights, tuned = self._flights.adapted(tally[:-2], steps)
         rate, old = (tally[-1] + 1) / (tally[-2] + 1), float(self.settings["pace"])
         pace = min(old * (rate / ACCEPTANCE) ** 1.5, 1.0)
-        settings = self.settings | flights.settings | {"pace": np.array(pace)}
-        return type(self)(self.frame, settings), tuned and abs(np.log(pace / old)) < 0.2
+        slices = self.settings["slices"] or (rate < FAITHFUL) * -(-self.frame.dim // SWEEP)
+        settings = self.settings | flights.settings | {"pace": pace, "slices": slices}
+        steady = abs(np.log(pace / old)) < 0.2 and slices == self.settings["slices"]
+        return type(self)(self.frame, settings), bool(tuned and steady)
 
 
 class WideCorrectedBilliard(CorrectedBilliard):

@@ -60,7 +60,7 @@ class Functions:
         """Guess the cost of asking about one point of `size` coordinates."""
         cost = len(self.oracles) * (2000.0 + size)
         if self.density:
-            cost += 2 * size + (20 if self.native else 150 if self.density.vectorized else 2000)
+            cost += size + (20 if self.native else 40 if self.density.vectorized else 2000)
         return cost
 
     def heights(self, x: Array) -> Array:
