@@ -3,6 +3,7 @@
 from libc.math cimport ceil, exp, expm1, fabs, log
 
 cdef double CROSSING = 1e-5  # of a piece's length; the error of the distance is its square
+cdef double TIE = 1e-11  # many paths are equally near; the first wins, whatever the round-off
 cdef int MOST_CROSSING_STEPS = 40
 
 
@@ -108,5 +109,5 @@ def relax(
                 if cost >= best[head]:
                     break
                 p.log_h, p.start = p.log_h + p.rate * p.length, p.end
-            if cost < best[head]:
+            if cost < best[head] - TIE:
                 best[head], taken[e] = cost, True

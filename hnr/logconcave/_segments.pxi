@@ -94,7 +94,10 @@ cdef struct Table:
 
 
 cdef inline double log_at(Table *law, Py_ssize_t i, double x) noexcept nogil:
-    return between(law.nodes[i], law.nodes[i + 1], law.logs[i], law.logs[i + 1], x)
+    """Do as `between` does, but with no branch, which unsorted points would mispredict."""
+    cdef double rise = law.logs[i + 1] - law.logs[i]
+    cdef Py_ssize_t high = i + (rise > 0)
+    return law.logs[high] + rise * ((x - law.nodes[high]) / (law.nodes[i + 1] - law.nodes[i]))
 
 
 cdef inline double log_density(Table *law, double x) noexcept nogil:
@@ -107,8 +110,13 @@ cdef inline double mass_up_to(Table *law, Py_ssize_t i, double x) noexcept nogil
     """Return the mass below `x`, which lies past the start of segment `i`."""
     if x >= law.nodes[i + 1]:
         return law.below[i + 1]
-    cdef Moments part = moments(law.logs[i], log_at(law, i, x), x - law.nodes[i], law.step)
-    return min(law.below[i] + part.mass, law.below[i + 1])
+    cdef double length = x - law.nodes[i], end = log_at(law, i, x), mass
+    cdef double top = max(end, law.logs[i]), fall = fabs(end - law.logs[i])
+    if law.step:
+        mass = moments(law.logs[i], end, length, law.step).mass
+    else:  # half the cost, since the other moments are not needed
+        mass = exp(top) * length * (-expm1(-fall) / fall if fall else 1)
+    return min(law.below[i] + mass, law.below[i + 1])
 
 
 cdef inline double distribution(Table *law, double x) noexcept nogil:

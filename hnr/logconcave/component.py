@@ -56,7 +56,8 @@ class Component:
 
     def refit(self, masses: Array) -> None:
         """Maximise the likelihood of these cell masses."""
-        held = (masses > NEGLIGIBLE * min(1 / self.size, masses.sum())).nonzero()[0]
+        own = masses[self.start : self.stop]
+        held = self.start + (own > NEGLIGIBLE * min(1 / self.size, own.sum())).nonzero()[0]
         if not held.size:
             return
         self.start, self.stop = held[0], held[-1] + 1

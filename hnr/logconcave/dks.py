@@ -69,6 +69,8 @@ def paper_grid(histogram: Histogram, eps: float) -> Grid:
     if histogram.step:
         median, width = np.floor(median), np.ceil(width)
     knots = median + width * (np.arange(k + 1) - k // 2)
+    # No shortest path enters an interval that lies beyond the data.
+    knots = knots[(knots > histogram.edges[0] - width) & (knots < histogram.edges[-1] + width)]
 
     unit = eps / k
     multiples = np.arange(math.ceil(-2 * span / unit), math.floor(TOP_LEVEL / unit) + 1)

@@ -18,6 +18,7 @@ NEARBY = 5  # the spacings on each side that say what is usual
 FARTHEST = 1e100  # outliers are drawn in to this many spreads, so that squares stay finite
 TABLE, TABLE_CELLS = 4.0, 7  # weights this much smoother than a sample of their number are a table
 CHANCE = 0.8  # of n^(-1/2): about the most that noise adds to the distance on a second interval
+BLUR = 1e-84  # adding this drops detail below 1e-100 spreads, for the same reason
 ROUGHNESS_CELLS = 25  # with fewer full ones, the histogram's roughness says too little of its noise
 
 
@@ -59,7 +60,7 @@ class _Points:
 
     def __getitem__(self, index: Any) -> Any:
         points = (self.values[index] - self.center) / self.scale
-        return np.minimum(np.maximum(points, -FARTHEST), FARTHEST)
+        return np.minimum(np.maximum(points, -FARTHEST), FARTHEST) + BLUR - BLUR
 
 
 def tabulate(sample: Sample) -> Histogram:
@@ -80,7 +81,9 @@ def compress(sample: Sample) -> Histogram:
     below = np.zeros(len(values) + 1)
     np.cumsum(masses, out=below[1:])
     low, center, high = values[np.searchsorted(below, [0.25, 0.5, 0.75]) - 1].tolist()
-    spread = high / 2 - low / 2 or float(values[-1] / 2 - values[0] / 2) or float(np.ptp(values))
+    # The nearer quartile is among the good data, even if the other is not.
+    spreads = (center - low, high - center, values[-1] - center, center - values[0])
+    spread = min(min((length for length in spreads if length), default=1.0), np.finfo(float).max)
     scale = 1.0 if sample.step else 2.0 ** int(np.frexp(spread)[1] - 1)
     points = _Points(values, center, scale)
     cuts = _cuts(points, below)

@@ -174,7 +174,7 @@ class Law(ABC):
             raise InputError(f"confidence must lie in [0, 1], not {confidence!r}")
         return self.ppf((1 - share) / 2), self.ppf((1 + share) / 2)
 
-    def expect(self, func: Callable[[Array], ArrayLike] | None = None) -> float:
+    def expect(self, func: Callable[[Array], Any] | None = None) -> float:
         """Return the mean of ``func(X)``, for a smooth `func` that takes arrays."""
         if func is None:
             return self.mean()

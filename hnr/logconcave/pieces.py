@@ -12,6 +12,8 @@ from hnr.checks import Array
 from hnr.logconcave import _kernels
 from hnr.logconcave.histogram import Histogram
 
+DIGITS = 11  # errors that agree this far are tied, and their order decides, not round-off
+
 
 class Pieces(NamedTuple):
     """A density that starts at `values` at each of the `breaks` but the last, with `slopes`."""
@@ -44,7 +46,7 @@ def fit_pieces(histogram: Histogram, *limits: int) -> list[Pieces]:
             errors = _lines(histogram, breaks[first::2].copy())[2]
             merged = min(max(len(errors) - most // 2, len(errors) // 2, 1), count - most)
             kept = np.ones(len(breaks), bool)
-            kept[first + 1 + 2 * errors.argsort(kind="stable")[:merged]] = False
+            kept[first + 1 + 2 * errors.round(DIGITS).argsort(kind="stable")[:merged]] = False
             breaks, first = breaks[kept], 1 - first
         masses, tilts, _ = _lines(histogram, breaks)
         edges = histogram.edges[breaks]

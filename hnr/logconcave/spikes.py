@@ -11,7 +11,7 @@ from hnr.logconcave.histogram import Histogram
 COARSE_MASS, COARSE_COUNT = 0.015, 20  # a cell with less is left to the refinement
 NEIGHBOURS = 4  # one more than a parabola needs, so that they can be checked against each other
 CONVEX = 1.5  # standard errors by which a spike breaks concavity; a true corner does not
-ABOVE = 4.0  # standard errors by which it stands above its neighbours' parabola
+ABOVE = 3.2  # standard errors by which it stands above its neighbours' parabola
 CLIFF = 8.0  # a cell between two that differ by this factor may be the end of the support
 MISFIT = 0.05  # in log-density, that a smooth law's neighbours may show beyond their noise
 
@@ -27,7 +27,7 @@ def without_spikes(histogram: Histogram) -> Histogram:
     around += around >= suspects[:, None]
     widths, counts = np.diff(histogram.edges), masses * size
     even = np.abs(widths[around] / widths[suspects, None] - 1) < MISFIT
-    usable = (even & (counts[around] > 0)).all(axis=1)
+    usable = (even & (counts[around] > 0.5)).all(axis=1)
     beside = masses[np.clip([suspects - 1, suspects + 1], 1, len(masses) - 2)]
     usable &= beside.max(axis=0) < CLIFF * beside.min(axis=0)
     suspects, around = suspects[usable], around[usable]

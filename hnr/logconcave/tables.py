@@ -16,7 +16,7 @@ BLOCK = 2**15  # values at a time: temporaries stay in the cache, and Ctrl-C is 
 LOG_DENSITY, DISTRIBUTION, QUANTILE = range(3)  # as _kernels.evaluate numbers them
 GUIDE_POINTS = 2048  # of each component, that bracket a mixture's quantiles
 MOST_STEPS = 200  # bisection alone would exhaust float64's digits within these
-QUANTILE_ERROR = 1e-14  # relative, in probability: a little above the round-off of the sum
+QUANTILE_ERROR = 1e-13  # relative, in probability: a little above the round-off of the sum
 RULE_ORDER = 16  # Gauss-Legendre is exact to round-off while the log-density drops by 2
 RULE_DROPS = np.arange(-80.0, 0, 2)
 MOST_TERMS = 2**20  # a longer sum over the integers is as good as its integral
@@ -76,9 +76,10 @@ class Table:
     @cached_property
     def mean_and_std(self) -> tuple[float, float]:
         nodes = self.curve.nodes
-        masses, _, shares, variances = self.curve.moments()
-        lengths, origin = np.diff(nodes), nodes[masses.argmax()]
-        means = nodes[:-1] - origin + lengths * shares
+        masses, left, right, variances = self.curve.moments()
+        lengths, origin = np.diff(nodes), nodes[self.curve.logs.argmax()]
+        from_left = nodes[:-1] - origin + lengths * right
+        means = np.where(right < left, from_left, nodes[1:] - origin - lengths * left)
         mean = (masses * means).sum()
         spreads = np.hypot(lengths * np.sqrt(np.abs(variances)), means - mean)
         return float(origin + mean), float(np.hypot.reduce(np.sqrt(masses) * spreads))
@@ -126,23 +127,19 @@ class _Inverse:
         q = q[open_]
         i = np.searchsorted(self.below, q)
         low, high = self.guide[i - 1], self.guide[i]  # cdf(low) < q <= cdf(high)
-        x = low + (high - low) * (q - self.below[i - 1]) / (self.below[i] - self.below[i - 1])
+        x: Any = low + (high - low) * (q - self.below[i - 1]) / (self.below[i] - self.below[i - 1])
         for _ in range(MOST_STEPS):
             x = np.ceil(x).clip(low + 1, high - 1) if self.step else x
-            x = np.where(
-                (low < x) & (x < high),
-                x,
-                low + (high - low) // 2 if self.step else low + (high - low) / 2,
-            )
-            out[open_] = high
-            going = (low < x) & (x < high)
-            open_, q, low, high, x = (array[going] for array in (open_, q, low, high, x))
-            if not open_.size:
-                break
+            half = (high - low) // 2 if self.step else (high - low) / 2
+            x = np.where((low < x) & (x < high), x, low + half)
             error = self.distribution(x) - q
             low, high = np.where(error < 0, x, low), np.where(error < 0, high, x)
-            if not self.step:
-                solved = np.abs(error) <= QUANTILE_ERROR * q
-                low, high = np.where(solved, x, low), np.where(solved, x, high)
+            solved = (np.abs(error) <= QUANTILE_ERROR * q) & (not self.step)
+            out[open_] = np.where(solved, x, high)
+            going = ~solved & (high > (low + 1 if self.step else np.nextafter(low, np.inf)))
+            if not going.all():
+                open_, q, low, high, x, error = (a[going] for a in (open_, q, low, high, x, error))
+            if not open_.size:
+                break
             x = x - error / sum(w * np.exp(table.log_density(x)) for w, table in self.parts)
         return out
