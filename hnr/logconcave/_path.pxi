@@ -3,7 +3,7 @@
 from libc.math cimport ceil, exp, expm1, fabs, log
 
 cdef double CROSSING = 1e-5  # of a piece's length; the error of the distance is its square
-cdef double TIE = 1e-11  # many paths are equally near; the first wins, whatever the round-off
+cdef double TIE = 1e-7  # many paths are equally near; the first wins, whatever the round-off
 cdef int MOST_CROSSING_STEPS = 40
 
 

@@ -9,7 +9,7 @@ from hnr import checks, limits
 from hnr.errors import InputError
 from hnr.logconcave.curves import Curve
 from hnr.logconcave.dks import check_eps, fit_dks
-from hnr.logconcave.histogram import MOST_CELLS, Histogram, compress, tabulate
+from hnr.logconcave.histogram import MOST_CELLS, compress, tabulate
 from hnr.logconcave.laws import Law, LogConcave, LogConcaveMixture
 from hnr.logconcave.mixture import fit_mixture
 from hnr.logconcave.mle import maximum_likelihood
@@ -70,15 +70,13 @@ def fit_logconcave(
         eps = check_eps(eps)
     with np.errstate(all="ignore"):
         sample = prepare(x, weights, discrete)
-        histogram = compress(sample)
+        fit = _Fit(sample, turn=method != "mle" and sample.size >= FEWEST)
         if method == "dks":
-            curve = histogram.restore(fit_dks(histogram, eps))
-        elif method == "mle" or histogram.size < FEWEST:
-            _check_width(sample.values[-1] - sample.values[0] + sample.step)
-            curve = maximum_likelihood(sample)
-        else:
-            curve = histogram.restore(fit_robust(histogram))
-        return _measured(_law(curve, sample), sample, histogram)
+            return fit.law(fit_dks(fit.histogram, eps))
+        if method == "robust" and sample.size >= FEWEST:
+            return fit.law(fit_robust(fit.histogram))
+        _check_width(sample.values[-1] - sample.values[0] + sample.step)
+        return fit.law(maximum_likelihood(sample), restore=False)
 
 
 def fit_logconcave_mixture(
@@ -120,12 +118,10 @@ def fit_logconcave_mixture(
         sample = prepare(x, weights, discrete)
         if len(sample.values) < k:
             raise InputError(f"x has {len(sample.values)} distinct values, too few for k={k}")
-        histogram = compress(sample)
-        curves = fit_mixture(histogram, k, method == "robust")
+        fit = _Fit(sample, turn=True)
+        curves = fit_mixture(fit.histogram, k, method == "robust")
         shares = np.array([curve.mass() for curve in curves])
-        laws = [_law(histogram.restore(curve), sample) for curve in curves]
-        laws = [_measured(law, sample, histogram) for law in laws]
-        return _measured(LogConcaveMixture(shares, laws), sample, histogram)
+        return fit.measured(LogConcaveMixture(shares, [fit.law(curve) for curve in curves]))
 
 
 def _check_method(method: str, known: tuple[str, ...]) -> None:
@@ -138,28 +134,44 @@ def _check_width(width: float) -> None:
         raise InputError(f"x spreads over {width:g}, too far from 1 for float64; rescale it")
 
 
-def _law(curve: Curve, sample: Sample) -> LogConcave:
-    """Return the law that is proportional to `curve`."""
-    knots, logs = curve.nodes.copy(), curve.logs.copy()
-    if curve.step:
-        share = 1 / (knots[-1] - knots[-2])
-        knots[-1], logs[-1] = knots[-1] - 1, share * logs[-2] + (1 - share) * logs[-1]
-    else:
-        # A change of coordinates may have rounded the ends to just inside the outermost data.
-        for end, outward in ((0, -1), (-1, 1)):
+class _Fit:
+    """The way from a sample to its histogram, and back from a curve to a law.
+
+    The greedy steps favour one direction. So that -x gets the mirror image of x's fit, a sample
+    that leans left is turned round on the way, if `turn` allows.
+    """
+
+    def __init__(self, sample: Sample, turn: bool) -> None:
+        self.turned = turn and sample.leans_left()
+        self.sample = sample.turned() if self.turned else sample
+        self.histogram = compress(self.sample)
+
+    def law(self, curve: Curve, restore: bool = True) -> LogConcave:
+        """Return the law proportional to `curve`. `restore` it from the histogram's coordinates."""
+        curve = self.histogram.restore(curve) if restore else curve
+        knots, logs, values = curve.nodes.copy(), curve.logs.copy(), self.sample.values
+        if curve.step:
+            share = 1 / (knots[-1] - knots[-2])
+            knots[-1], logs[-1] = knots[-1] - 1, share * logs[-2] + (1 - share) * logs[-1]
+        else:
+            # A change of coordinates may have rounded the ends to just inside the outermost data.
             slack = 4 * np.spacing(np.abs(knots).max())
-            if 0 < outward * (sample.values[end] - knots[end]) <= slack:
-                knots[end] = sample.values[end]
-        knots[-1] = max(knots[-1], np.nextafter(knots[0], np.inf))
-        _check_width(knots[-1] - knots[0])
-    knots, logs, _ = Curve(knots, logs, curve.step).concave()
-    return LogConcave(knots, logs, bool(curve.step))
+            for end, outward in ((0, -1), (-1, 1)):
+                if 0 < outward * (values[end] - knots[end]) <= slack:
+                    knots[end] = values[end]
+            knots[-1] = max(knots[-1], np.nextafter(knots[0], np.inf))
+            _check_width(knots[-1] - knots[0])
+        knots, logs, _ = Curve(knots, logs, curve.step).concave()
+        if self.turned:
+            knots, logs = 0 - knots[::-1], logs[::-1]  # and no -0.0
+        return self.measured(LogConcave(knots, logs, bool(curve.step)))
 
-
-def _measured(law: Fitted, sample: Sample, histogram: Histogram) -> Fitted:
-    """Set the law's distance from the data."""
-    if sample.step and len(sample.values) <= MOST_CELLS:
-        histogram = tabulate(sample)  # cells would hide the integers that the data skip
-    below = law.cdf(histogram.center + histogram.scale * histogram.edges - histogram.step)
-    law.distance = histogram.distance(np.diff(below))
-    return law
+    def measured(self, law: Fitted) -> Fitted:
+        """Set the law's distance from the data."""
+        histogram = self.histogram
+        if histogram.step and len(self.sample.values) <= MOST_CELLS:
+            histogram = tabulate(self.sample)  # cells would hide the integers that the data skip
+        edges = histogram.center + histogram.scale * histogram.edges
+        below = law.sf(-edges) if self.turned else law.cdf(edges - histogram.step)
+        law.distance = histogram.distance(np.diff(below))
+        return law

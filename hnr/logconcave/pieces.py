@@ -12,7 +12,7 @@ from hnr.checks import Array
 from hnr.logconcave import _kernels
 from hnr.logconcave.histogram import Histogram
 
-DIGITS = 11  # errors that agree this far are tied, and their order decides, not round-off
+DIGITS = 6  # errors that agree this far are tied, and their order decides, not round-off
 
 
 class Pieces(NamedTuple):

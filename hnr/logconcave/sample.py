@@ -13,7 +13,8 @@ from hnr.logconcave import _kernels
 LARGEST_INTEGER = 2**52  # float64 must hold the differences of the data, and their neighbours
 LONG_SORT = 2_000_000  # a larger sort could keep Ctrl-C waiting
 WHOLE = 1e-6  # a weight this near a multiple of the unit is a count, as in counts / n
-GIANTS = 3
+BALANCED = 1e-11  # halves whose masses differ by less are equal but for round-off
+GIANTS = 3  # so many of the largest weights may be spikes
 MOST_DIVISORS = 1000  # the least count that a rescaled table of counts may have
 
 
@@ -29,6 +30,19 @@ class Sample(NamedTuple):
     size: float
     counted: bool
     step: float
+
+    def leans_left(self) -> bool:
+        """Say if this is the one of a sample and its mirror image that should be turned round."""
+        values, half, tenth = self.values, len(self.values) // 2, len(self.values) // 10
+        heavier = self.masses[len(values) - half :].sum() - self.masses[:half].sum()
+        if abs(heavier) > BALANCED:
+            return bool(heavier > 0)
+        return bool(values[-1 - tenth] - values[half] < values[-1 - half] - values[tenth])
+
+    def turned(self) -> "Sample":
+        """Return the sample of -x. It takes over this one's memory."""
+        np.negative(self.values, out=self.values)
+        return self._replace(values=self.values[::-1], masses=self.masses[::-1])
 
 
 def prepare(x: ArrayLike, weights: ArrayLike | None, discrete: bool) -> Sample:

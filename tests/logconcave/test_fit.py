@@ -52,6 +52,15 @@ def test_fit_follows_a_shift_and_a_rescaling(options, shift, scale):
 
 @every_method
 @pytest.mark.parametrize("discrete", [False, True])
+def test_fit_follows_a_reflection(options, discrete):
+    x = draw(REALS["gamma"], 500).round(0 if discrete else 9)
+    plain, turned = (hnr.fit_logconcave(y, discrete=discrete, **options) for y in (x, -x))
+    assert turned.sf(-POINTS[1:-1]) == pytest.approx(plain.cdf(POINTS[1:-1]), abs=1e-8)
+    assert (-turned.mean(), turned.distance) == pytest.approx((plain.mean(), plain.distance))
+
+
+@every_method
+@pytest.mark.parametrize("discrete", [False, True])
 @pytest.mark.parametrize("factor", [1, 0.37, 1e-200])
 def test_weights_act_as_counts_on_any_scale(options, discrete, factor):
     x = np.append(draw(REALS["gamma"], 3000), [30] * 200).round(0 if discrete else 1)
