@@ -462,7 +462,7 @@ def truncated_quantiles(
 cdef (double, double) chord(
     const double[:, ::1] A, const double[::1] b, const double[::1] x, const double[::1] direction
 ) noexcept nogil:
-    cdef double value, rate, r, enter, leave
+    cdef double value, rate, _, enter, leave
     cdef Py_ssize_t i, j
     cdef Ends ends
     open_ends(&ends)
@@ -471,7 +471,7 @@ cdef (double, double) chord(
         for j in range(A.shape[1]):
             value += A[i, j] * x[j]
             rate += A[i, j] * direction[j]
-        r, enter, leave = crossing(rate, -INFINITY, b[i] - value)
+        _, enter, leave = crossing(rate, -INFINITY, b[i] - value)
         narrow(&ends, 0, enter, leave)
     return ends.first[0], ends.last[0]
 

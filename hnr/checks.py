@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from hnr.errors import InputError
 
-Array: TypeAlias = NDArray[np.float64]
+Array: TypeAlias = NDArray[np.floating[Any]]  # float64, which NumPy's own stubs often lose
 StrPath: TypeAlias = str | os.PathLike[str]
 Seed: TypeAlias = (
     "int | np.random.SeedSequence | np.random.Generator | np.random.RandomState | None"

@@ -11,6 +11,11 @@ from hnr.targets import Target
 from hnr.threads import interruptible
 
 
+def triangular(matrix: Array) -> Array:
+    """Return the square R for which ``|R y| = |matrix @ y|``."""
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
 @dataclass(frozen=True, eq=False)
 class Frame:
     """A target on a region, both in the region's coordinates `y`.
@@ -40,7 +45,7 @@ class Frame:
         `F` has at most `dim` rows.
         """
         factor, slope = self.target.potential(self.region.matrix, self.region.shift)
-        return np.linalg.qr(factor, mode="r") if len(factor) > self.dim else factor, slope
+        return triangular(factor) if len(factor) > self.dim else factor, slope
 
     @property
     def is_tilted(self) -> bool:

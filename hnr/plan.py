@@ -11,7 +11,7 @@ from hnr.bodies.base import Body
 from hnr.chains import Chains, Crew
 from hnr.checks import Array
 from hnr.errors import InputError
-from hnr.frame import Frame
+from hnr.frame import Frame, triangular
 from hnr.progress import Progress
 from hnr.rounding.isotropic import Rounding
 from hnr.rounding.probe import first_guess
@@ -116,7 +116,7 @@ def _unrounded(frame: Frame) -> tuple[Frame, Array]:
     """Return the frame with the user's own lengths and axes, and the matrix that maps into it."""
     matrix = frame.region.matrix
     full = len(matrix) == frame.dim
-    into = matrix if full else np.linalg.qr(matrix, mode="r")
+    into = matrix if full else triangular(matrix)
     raw = frame.transform(np.linalg.inv(into), np.zeros(frame.dim))
     region = replace(raw.region, matrix=np.eye(frame.dim)) if full else raw.region
     return Frame(
@@ -186,7 +186,7 @@ def make_plan(
         count = count or kind.chains
         limits.check("chains times dimension", count * frame.dim, limits.ARRAY_VALUES)
         from_start = start is not None and options.warmup is not None
-        if from_start:
+        if start is not None and from_start:
             points = np.broadcast_to(Rounding(frame.region).to_rounded(start), (count, frame.dim))
         elif settled:
             points = settled.points(count, crew)

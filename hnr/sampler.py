@@ -27,7 +27,6 @@ from hnr.trace import Trace
 
 DEFAULT_DRAWS = 1000
 RHAT = 1.01
-LEAST_DRAWS = 100  # of each chain: with fewer, R-hat's own noise exceeds its bar
 STALLED = 2**16  # draws of each chain that may go to one effective draw before `run` gives up
 
 
@@ -233,8 +232,9 @@ class Sampler:
 
     def _run_to(self, chains: Chains, goal: float) -> Trace:
         out = self._room(0)
-        # The least of many estimates of the ESS falls about this far short of the draws.
-        draws = max(math.ceil(1.5 * goal / self.chains), LEAST_DRAWS)
+        # Enough to pass at once, as a rule: the worst of many estimates of each is noisy.
+        noise = math.sqrt(2 * math.log(2 * self.body.dim + 2) / self.chains)
+        draws = math.ceil(max(1.5 * goal / self.chains, (0.3 + noise) / (RHAT - 1)))
         with Progress(self.progress, "sampling", math.ceil(goal), "ESS") as bar:
             while True:
                 out, old = self._room(draws), out

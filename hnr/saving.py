@@ -22,6 +22,7 @@ from hnr.kernels import LANES
 from hnr.plan import Plan
 from hnr.state import State
 from hnr.walks import WALKS
+from hnr.walks.base import Walk
 from hnr.walks.still import Still
 
 FORMAT, VERSION = "hnr.Sampler", 1
@@ -69,9 +70,11 @@ def read_sampler(path: StrPath) -> tuple[Body, targets.Target, Plan, State]:
     name = os.fspath(path)
     with open(path, "rb") as file:
         try:
+            # Saved samplers are not compressed, so one that unpacks to far more is not ours.
+            size = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
+            limit = max(limits.FILE_BYTES, os.path.getsize(path))
+            limits.check("its size after decompression", size, limit)
             with np.lib.npyio.NpzFile(file) as saved:
-                size = sum(member.file_size for member in saved.zip.infolist())
-                limits.check("its size in bytes", size, 8 * limits.ARRAY_VALUES)
                 if "format" not in saved or str(saved["format"]) != FORMAT:
                     raise InputError("it holds other arrays")
                 version = int(saved["version"])
@@ -124,9 +127,8 @@ def _rebuild(arrays: dict[str, np.ndarray]) -> tuple[Body, targets.Target, Plan,
         tuple(quadrics),
     )
     frame = Frame(region, target, float(take("inner_scale")), raw=not arrays["rounded"])
-    kind = {kind.name: kind for kind in [*WALKS, Still] if kind.obstacle(frame) is None}[
-        str(arrays["walk"])
-    ]
+    kinds: list[type[Walk]] = [*WALKS, Still]
+    kind = {kind.name: kind for kind in kinds if not kind.obstacle(frame)}[str(arrays["walk"])]
     walk = kind(frame, storage._under(arrays, "settings."))
     chains = Chains(
         walk,

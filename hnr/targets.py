@@ -97,7 +97,8 @@ class Gaussian(Target):
         self._name = name = "cov" if precision is None else "precision"
         given = cov if precision is None else precision
         self._spread = spread = checks.floats(name, 1.0 if given is None else given)
-        self.cov, self.precision = (spread, None) if precision is None else (None, spread)
+        self.cov = spread if precision is None else None
+        self.precision = None if precision is None else spread
         self._size = len(self.mean) if self.mean.ndim else len(spread) if spread.ndim else None
         # W with W' W the precision. It stays a scalar or a vector where it is diagonal.
         if spread.ndim >= 2:

@@ -105,7 +105,8 @@ def _centre(body: Body, frame: Frame) -> Frame:
     factor, slope = frame.potential
     n = frame.dim
     heat = 1 / max(1, np.abs(slope).max() / 10, np.abs(factor).max(initial=0) ** 2 / 100)
-    total, anchor = np.eye(n), np.zeros(n)
+    total: Array = np.eye(n)
+    anchor: Array = np.zeros(n)
     for _ in range(NEWTON_STEPS):
         root, step, decrement = interruptible(partial(_newton, frame, heat), frame.flops)
         frame, total = frame.transform(root, step), total @ root

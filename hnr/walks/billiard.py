@@ -152,7 +152,7 @@ class Billiard(Walk):
 
     def prepare(self) -> Table:
         region, n, flown = self.frame.region, self.frame.dim, self._flown
-        others = np.setdiff1d(region.nearest, flown, assume_unique=True)
+        others = region.nearest[np.isin(region.nearest, flown, invert=True, kind="table")]
         curved = len(region.quadrics) * padded(n + 1)
         size = max(curved + padded(len(flown)), LANES)
         place = np.empty(len(region.A), np.intp)
@@ -210,9 +210,13 @@ class Billiard(Walk):
         refused = (hits.sum() - hits[flown].sum()) / steps
         reflections = np.array([tally.sum() / steps - refused, (tally.sum() - hits.sum()) / steps])
         if refused > 2 * REFUSALS:
-            # Each refusal blames one row, which is too slow a way to find thousands.
-            more = nearest[: 2 * len(flown) if refused > 0.3 else 0]
-            flown = np.unique(np.concatenate([flown, np.flatnonzero(hits), more]))
+            # Each refusal blames one row. If most are new, there are many more like them.
+            wanted = hits > 0
+            wanted[flown] = False
+            growth = min(8 * np.count_nonzero(hits[wanted] == 1) / steps, 1)
+            wanted[flown] = True
+            wanted[nearest[~wanted[nearest]][: int(growth * len(flown))]] = True
+            flown = np.flatnonzero(wanted)
         else:
             # Good and Turing: the rows never hit are together worth the rows hit once.
             unseen = np.count_nonzero(hits[flown] == 1) / max(np.sum(hits[flown] == 0), 1)

@@ -34,7 +34,9 @@ class LineWalk(Walk):
         n, region = frame.dim, frame.region
         rows = len(region.A) + 1.5 * (n * len(region.quadrics) + len(frame.potential[0]))
         directions = 0 if cls.on_axes else n * (0.12 + (rows + n) / 700)
-        return 3 + 0.1 * rows + 6 * frame.is_tilted + directions
+        # The lanes' row values outgrow one cache after another.
+        per_row = 0.1 if rows < 400 else 0.13 if rows < 6000 else 0.25 if rows < 50_000 else 0.45
+        return 3 + per_row * rows + 6 * frame.is_tilted + directions
 
     @property
     def radius(self) -> float:
