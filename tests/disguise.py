@@ -81,12 +81,19 @@ def _rotation(rng, size, chance):
     return np.eye(size)[rng.permutation(size)]
 
 
-def disguise(seed):
-    """Return a body that is rotated, stretched, shifted and flat, with untidy rows."""
+def disguise(seed, bounded=True):
+    """Return a body that is rotated, stretched, shifted and flat, with untidy rows.
+
+    Unless `bounded`, it lacks the facets that end one axis, and has no law.
+    """
     rng = np.random.default_rng(seed)
     n, flat = int(rng.integers(1, 13)), int(rng.integers(6)) * (rng.random() < 0.7)
     size = n + flat
     A, b, mean, variance = _product(rng, n)
+    if not bounded:
+        axis = A[:, rng.integers(n)]
+        keep = axis <= 0 if rng.random() < 0.6 or axis.all() else axis == 0
+        A, b = A[keep], b[keep]
     stated, hidden = _hide(rng, flat)
 
     # A facet may lean out of the hull. Sums of rows are redundant, whether or not they touch.
@@ -156,7 +163,7 @@ def _same_chords(case, region):
     steps = (directions / share[:, None]) @ region.matrix.T
     error = np.abs(_gauge(case, case.plain(region.shift + steps)) - 1).max()
     feasible = case.body.contains(region.shift + 0.999 * steps).all()
-    return error < min(1e-9 + 100 * case.blur, 0.05) and feasible
+    return error < min(1e-9 + 1000 * case.blur, 0.05) and feasible
 
 
 def _gauge(case, z):

@@ -91,7 +91,7 @@ def compressed(matrix: Matrix) -> tuple[Indices, Indices, Array]:
     return indptr, np.ascontiguousarray(columns), matrix[rows, columns]
 
 
-def invert_upper(factor: Array) -> Array:
+def invert_upper(factor: Matrix) -> Matrix:
     """Invert an upper triangular matrix by halves, in an eighth of a general inverse's work."""
     size, half = len(factor), len(factor) // 2
     if size <= BLOCK:

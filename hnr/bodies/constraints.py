@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,7 +26,8 @@ class Sides(NamedTuple):
         return Sides(self.row[which], self.sign[which], self.limit[which])
 
     def join(self, other: "Sides") -> "Sides":
-        return Sides(*map(np.concatenate, zip(self, other, strict=True)))
+        pairs: Any = zip(self, other, strict=True)
+        return Sides._make(map(np.concatenate, pairs))
 
     @property
     def size(self) -> int:
@@ -119,7 +120,8 @@ class Constraints:
     def undecided(self, sides: Sides, question: str = "leave any room") -> PrecisionError:
         labels = self.labels(sides)
         return PrecisionError(
-            f"float64 cannot decide whether these rows {question}: {listing(labels)}. State an intended equality in "
-            "A_eq, or shift and scale the variables so that the body is near the origin",
+            f"float64 cannot decide whether these rows {question}: {listing(labels)}. "
+            "State an intended equality in A_eq, or shift and scale the variables so that "
+            "the body is near the origin",
             labels,
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,7 @@ def with_quadrics(region: Region, ellipsoids: Sequence[Ellipsoid]) -> Region:
         M, q = ellipsoid.whiten(region.matrix), ellipsoid.whiten(region.shift - ellipsoid.center)
         if region.dim < len(q):
             stacked = np.column_stack([M, q])
-            R = native(M.size * region.dim, lambda: np.linalg.qr(stacked, mode="r"))  # noqa: B023
+            R: Any = native(M.size * region.dim, lambda: np.linalg.qr(stacked, mode="r"))  # noqa: B023
             radius = np.sqrt((1 - R[-1, -1]) * (1 + R[-1, -1]))
             M, q = R[:-1, :-1] / radius, R[:-1, -1] / radius
         quadrics.append((M, q))

@@ -40,7 +40,8 @@ class Face:
         The width of each variable, roughly. The wide ones are solved for, as they can bear it.
     """
 
-    def __init__(self, constraints: Constraints) -> None:
+    def __init__(self, constraints: Constraints, part: "Face | None" = None) -> None:
+        """Start afresh, or from what is known of a `part` of the body that has the same hull."""
         self.constraints, self.sides = constraints, constraints.inequalities
         lb, ub = constraints.system.lb, constraints.system.ub
         width = ub - lb
@@ -50,7 +51,11 @@ class Face:
         self.proofs: list[Proof] = []
         self._failures = 0
         self.pins = np.empty(0, np.intp)
-        hull = Hull.of(constraints, constraints.equalities, self.scale)
+        equations = constraints.equalities
+        if part is not None:
+            self.x, self.scale, self.proofs = part.x, part.scale, part.proofs
+            equations = part.hull.equations
+        hull = Hull.of(constraints, equations, self.scale)
         self.lines: Matrix = np.empty((constraints.size, 0))
         if self._may_hold_lines(hull):
             level = Hull.of(constraints, hull.equations.join(self.sides), self.scale)
@@ -58,7 +63,7 @@ class Face:
             self.lines, pinned = level.solutions.basis, level.solutions.free
             if len(pinned):
                 self.pins = rows = pinned + constraints.first_bound
-                pins = Sides(rows, np.ones(len(rows)), np.zeros(len(rows)))
+                pins = Sides(rows, np.ones(len(rows)), self.x[pinned])
                 self._trust(hull, INDEPENDENT)
                 hull = Hull.of(constraints, hull.equations.join(pins), self.scale)
         self.adopt(hull)

@@ -24,7 +24,8 @@ class Solutions:
     """The points ``x = offset + basis @ x[free]``. A fixed variable has a row of exact zeros.
 
     `independent` lists the equations that this rests on, and `doubtful` those among them that are
-    all but dependent. `varies` marks the variables that change by more than round-off. The tangents, two of each, are eps times typical errors.
+    all but dependent. `varies` marks the variables that change by more than round-off. The
+    tangents, two of each, are typical errors in units of eps.
     """
 
     independent: Indices

@@ -1,6 +1,6 @@
 """Interior-point iterations: find a point strictly inside, then move it to the centre."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -53,22 +53,7 @@ def search(
     s = np.append(np.maximum(slack, 0) + boost * margin, 1.0)
     z = 1 / s
     for _ in range(SEARCH_STEPS):
-        weights = np.sqrt(z) / np.sqrt(s)
-        newton.factor(weights[:-1])
-        b = np.append(slack, 1.0)
-        residual = s - b
-        pull, rate = newton.solve(weights[:-1] * (weights[:-1] * slack))
-        b[:-1] -= rate
-        stiffness = (weights * b) @ (weights * b)
-
-        def direction(eta: float, target: Array) -> tuple[Array, float, Array, Array]:
-            force = eta * (z + weights * (weights * residual)) + target / s
-            step, rate = newton.solve(force[:-1])
-            tau = (b @ force) / stiffness
-            ds = tau * b - eta * residual
-            ds[:-1] += rate
-            return tau * pull - step, tau, ds / s, (target - z * ds) / (s * z)
-
+        direction = _linearise(newton, s, z, slack)
         step, tau, ds, dz = direction(1.0, -s * z)
         length = _reach(ds, dz)
         worst = slack.argmin()
@@ -90,6 +75,33 @@ def search(
             return
         if (s[:-1] < LOST_ULPS * noise).any():
             return
+
+
+def _linearise(
+    newton: Newton, s: Array, z: Array, slack: Array
+) -> Callable[[float, Array], tuple[Array, float, Array, Array]]:
+    """Return a function that gives the steps in `x` and tau, and the relative ones in `s` and `z`.
+
+    Its step removes the share `eta` of the residuals, and changes ``s * z`` by `target`.
+    """
+    weights = np.sqrt(z) / np.sqrt(s)
+    newton.factor(weights[:-1])
+    # `b` is tau's column, made orthogonal to the others so that the two solve apart.
+    b = np.append(slack, 1.0)
+    residual = s - b
+    pull, rate = newton.solve(weights[:-1] * (weights[:-1] * slack))
+    b[:-1] -= rate
+    stiffness = (weights * b) @ (weights * b)
+
+    def direction(eta: float, target: Array) -> tuple[Array, float, Array, Array]:
+        force = eta * (z + weights * (weights * residual)) + target / s
+        step, rate = newton.solve(force[:-1])
+        tau = (b @ force) / stiffness
+        ds = tau * b - eta * residual
+        ds[:-1] += rate
+        return tau * pull - step, tau, ds / s, (target - z * ds) / (s * z)
+
+    return direction
 
 
 def is_inside(constraints: Constraints, sides: Sides, x: Array, slack: Array) -> bool:

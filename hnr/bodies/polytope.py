@@ -80,7 +80,8 @@ class Polytope(Body):
 
         if not isinstance(constraints, list | tuple):
             constraints = [] if constraints is None else [constraints]
-        A, b, A_eq, b_eq = [], [], [], []
+        A: list[Matrix] = []
+        b, A_eq, b_eq = [], [], []
         for i, constraint in enumerate(constraints):
             name = f"constraints[{i}]"
             if not isinstance(constraint, LinearConstraint):
@@ -234,7 +235,7 @@ def _count_variables(A: Matrix, A_eq: Matrix, lb: Array, ub: Array, names: Any) 
         sizes.append(len(names))
     if not sizes or not sizes[0]:
         raise InputError(
-            "the number of variables is unknown or zero: give A, A_eq, names, or lb or ub as a vector"
+            "the number of variables is unknown or zero: give A, A_eq, names or a vector of bounds"
         )
     limits.check("the number of variables", sizes[0], limits.VARIABLES)
     return sizes[0]

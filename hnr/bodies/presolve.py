@@ -1,16 +1,19 @@
 """From a polytope's constraints to a centred, full-dimensional region."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from hnr import limits
+from hnr.bodies._elimination import REAL
 from hnr.bodies.algebra import (
     EPS,
     densify,
     extent_of,
     log_det,
     product,
+    row_maxima,
     scale_rows,
     whitening,
 )
@@ -25,6 +28,7 @@ from hnr.bodies.proofs import OVERLAP_ULPS, check_constants
 from hnr.bodies.recession import cone, some_ray
 from hnr.bodies.system import System
 from hnr.checks import Array
+from hnr.errors import EmptyError, PrecisionError
 
 # Centring that takes more steps, or multiplies a slack by more, may be running along a ray.
 TRUSTED_STEPS = 12
@@ -32,19 +36,66 @@ TRUSTED_GROWTH = 1e5
 TAME_GROWTH = 100.0  # if no variable cancels by more, another choice of free ones gains little
 # Round-off that is estimated twice, from other random steps, may differ by this factor.
 ESTIMATE_FACTOR = 4
+BOX_GROWTH = 8.0
+BOXES = 18  # enough to span the digits of float64
 
 
 def presolve(system: System) -> Presolved:
     """Return the polytope's geometry. Raises `EmptyError` or `PrecisionError`."""
     with np.errstate(all="ignore"):
         work = _Presolve(system)
-        return work.finish(work.settle())
+        try:
+            bundles = work.settle()
+            proofs = work.face.proofs
+            if not any(proof.has_right_sides for proof in proofs) or not work.has_strayed():
+                return work.finish(bundles)
+            doubt = work.constraints.undecided(proofs[-1].tight)
+        except PrecisionError as error:
+            if not work.is_open():
+                raise
+            doubt = error
+        # The search may have run far along a ray, where round-off hides real widths.
+        near = _nearest_part(work.constraints)
+        if near is None:
+            raise doubt
+        rest = _Presolve(system, near)
+        rest.cone = work.cone
+        return rest.finish(rest.stay())
+
+
+def _distance(constraints: Constraints) -> float:
+    """Return how far from the origin the right sides suggest that the body lies."""
+    slack = constraints.slack(constraints.sides, np.zeros(constraints.size))
+    sizes = np.abs(slack)
+    miss = max(-slack.min(initial=0), sizes[: constraints.equalities.size].max(initial=0))
+    sizes = sizes[(sizes > 0) & (row_maxima(abs(constraints.rows(constraints.sides))) > 0)]
+    usual = float(np.median(sizes)) if len(sizes) else 1.0
+    return miss if miss > REAL * usual else usual
+
+
+def _nearest_part(constraints: Constraints) -> Face | None:
+    """Return the body within about the least box around the origin that it enters, if resolved."""
+    system, first, radius = constraints.system, constraints.first_bound, _distance(constraints) / 4
+    for _ in range(BOXES):
+        radius *= BOX_GROWTH
+        lo, hi = system.lo.copy(), system.hi.copy()
+        lo[first:], hi[first:] = np.maximum(system.lb, -radius), np.minimum(system.ub, radius)
+        try:
+            work = _Presolve(replace(system, lo=lo, hi=hi))
+            work.finish(work.settle())
+        except EmptyError:
+            continue
+        except PrecisionError:
+            break
+        if np.abs(work.face.x).max() < radius:
+            return work.face
+    return None
 
 
 class _Presolve:
-    def __init__(self, system: System) -> None:
+    def __init__(self, system: System, part: Face | None = None) -> None:
         self.constraints = Constraints.of(system)
-        self.face = Face(self.constraints)
+        self.face = Face(self.constraints, part)
         self.cone: Face | None = None  # of rays, once there is cause to look for one
         self.polished = False
 
@@ -76,12 +127,21 @@ class _Presolve:
             self.centre(sides.take(nearest))
         return bundles
 
+    def stay(self) -> Bundles:
+        """Return the same as `settle`, for a hull and a point that are already good."""
+        face, sides = self.face, self.face.sides
+        if not sides.size:
+            return Bundles(sides, sides, sides.row, sides.sign)
+        newton = face.newton(sides)
+        newton.factor(1 / np.abs(self.constraints.slack(sides, face.x)))
+        return Bundles.of(self.constraints, sides, newton.probes())
+
     def centre(self, sides: Sides) -> tuple[Array, bool]:
-        """Move to the centre of `sides`. Return steps that span the body, and whether it is there."""
+        """Move to the centre of `sides`. Return steps that span the body, and if it got there."""
         face, constraints = self.face, self.constraints
         hull, system = face.hull.solutions, constraints.system
         start = constraints.slack(sides, face.x)
-        # Along rays the barrier falls for ever, so there the slacks are drawn to their present size.
+        # Along rays the barrier falls for ever, so those slacks are held near their present size.
         tilt = 0.0 if self.cone is None else np.isin(sides.row, self.cone.sides.row) / start
         unknown = self.cone is None and not np.isfinite(system.ub - system.lb)[hull.free].all()
         newton, x, done = face.newton(sides), face.x, False
@@ -100,12 +160,24 @@ class _Presolve:
         face.rescale(probes)
         return probes, done
 
+    def has_strayed(self) -> bool:
+        """Tell whether the centre lies further out than an unbounded body may call for."""
+        far = np.abs(self.face.x).max() > BOX_GROWTH * _distance(self.constraints)
+        return bool(far) and self.is_open()
+
+    def is_open(self) -> bool:
+        """Tell whether the body is unbounded."""
+        system = self.constraints.system
+        if np.isfinite(system.lb).all() and np.isfinite(system.ub).all():
+            return False
+        return self.face.lines.shape[1] > 0 or self.finds_rays()
+
     def finds_rays(self) -> bool:
-        self.cone = cone(self.constraints.system)
+        self.cone = self.cone or cone(self.constraints.system)
         return self.cone.sides.size > 0
 
     def polish(self, probes: Array) -> bool:
-        """Solve the equations afresh if the body's shape shows a better way. Tell if `x` stays good.
+        """Solve the equations afresh if the body's shape shows a better way. Tell if `x` held.
 
         It is better to solve for wide variables, and from the soundest of all the tight rows.
         """
@@ -151,7 +223,7 @@ class _Presolve:
             rows = scale_rows(constraints.matrix[bundles.leaders.row], np.hypot(1 / lo, 1 / hi))
             frame = whitening(densify(product(rows, hull.basis)))[0]
             matrix, volume = product(hull.basis, frame), log_det(frame)
-        equations, ray = face.hull.equations, self.cone and some_ray(self.cone)
+        equations, ray = face.hull.equations, some_ray(self.cone) if self.cone else None
         if face.lines.shape[1]:
             lines = densify(face.lines)
             frame = whitening(lines)[0]
@@ -178,7 +250,7 @@ class _Presolve:
                     raise constraints.undecided(proof.tight)
         # Draws must hold to the promised tolerance, even if no relation shows a conflict.
         points = np.column_stack([x, x[:, None] + probes / (2 * max(len(x), 10))])
-        failed = constraints.system.failures(points).any(axis=1).nonzero()[0]
+        failed = np.flatnonzero(constraints.system.failures(points).any(axis=1))
         failed = failed[~np.isin(failed, self.face.sides.row)]
         if len(failed):
             raise constraints.undecided(

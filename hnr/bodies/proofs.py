@@ -40,6 +40,11 @@ class Proof:
     def tight(self) -> Sides:
         return self.sides.take((np.arange(self.sides.size) >= self.equations) & (self.duals > 0))
 
+    @property
+    def has_right_sides(self) -> bool:
+        """Whether any gap had to be judged against round-off, being no sum of zeros."""
+        return bool(self.sides.limit[self.duals != 0].any())
+
     def gaps(self, constraints: Constraints, x: Array) -> Array:
         """Return what each relation leaves of the slacks at `x`."""
         gap = self.relations.T @ constraints.slack(self.sides, x)
@@ -108,7 +113,7 @@ def prove(
 
 
 def _combine(relations: Solutions, weights: Array) -> tuple[Array, Mask, Mask]:
-    """Return a combination of the relations, where it is surely positive, and where it may be not."""
+    """Return a combination of the relations, where it is positive, and where it may be less."""
     exact = relations.basis @ weights
     noise = abs(relations.basis) @ weights
     for tangent in relations.basis_tangents:

@@ -89,7 +89,7 @@ class System:
         return f"{'ub' if upper else 'lb'}[{index - count}] ({self.names[index - count]})"
 
     def labels(self, indices: Iterable[int], upper: Iterable[Any]) -> list[str]:
-        """Name several sides, each once. Equalities, which are seldom the ones at fault, go last."""
+        """Name several sides, each once. Equalities, which are seldom at fault, go last."""
         equalities = range(self.inequalities, self.rows.shape[0])
         sides = sorted(zip(indices, upper, strict=True), key=lambda s: (s[0] in equalities, s))
         return list(dict.fromkeys(self.label(*side) for side in sides))
@@ -105,7 +105,7 @@ class System:
 
     def contains(self, points: Array) -> Mask:
         """Test each row of `points`. Bounds must hold exactly, and rows within the tolerance."""
-        inside = ((points >= self.lb) & (points <= self.ub)).all(axis=1)
+        inside = np.asarray(((points >= self.lb) & (points <= self.ub)).all(axis=1))
         step = max(LEAST_BLOCK, BLOCK_VALUES // max(*self.rows.shape))
         with np.errstate(over="ignore", invalid="ignore"):
             for first in range(0, len(points), step):

@@ -196,7 +196,7 @@ def test_many_sparse_equalities_stay_sparse():
 
 
 def test_a_dimension_past_the_limit_is_refused():
-    with pytest.raises(ValueError, match="dimension .* is 900,000"):
+    with pytest.raises(ValueError, match=r"dimension .* is 900,000"):
         Polytope(lb=np.zeros(900_000), ub=1).region()
 
 
@@ -206,3 +206,9 @@ def test_a_small_body_needs_no_scipy():
         "sys.exit('scipy' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("seed", [20, 33, 131, 178, 205, 239, 307, 527, 590, 715, 789, 868])
+def test_a_long_ray_hides_no_width(seed):
+    case = disguise(seed, bounded=False)
+    assert (case.body.dim, case.body.is_bounded) == (case.dim, False)
