@@ -74,10 +74,10 @@ def _gram_fits(rows: int, frame: Frame) -> bool:
 def _step_cost(frame: Frame, flown: int, reflections: float, on_quadrics: float) -> float:
     n, region = frame.dim, frame.region
     rows = padded(flown) + len(region.quadrics) * padded(n + 1)
-    one_pass = 10 + rows * (0.25 if frame.is_tilted else 0.09)
+    one_pass = 10 + rows * ((0.25 if frame.is_tilted else 0.09) + 0.05 * (rows > 500))
     if not _gram_fits(rows, frame):
-        one_pass += rows * n / 60
-    products = n * (rows * (1 + frame.is_tilted) + len(region.A)) / 40
+        one_pass += rows * (0.4 + n / 40)
+    products = rows + n * (rows * (1 + frame.is_tilted) + len(region.A)) / 40
     return (
         60 + 2 * padded(n) + products + (reflections + 1) * one_pass + on_quadrics * rows * n / 30
     )
