@@ -15,6 +15,7 @@ T = TypeVar("T")
 EPS = float(np.finfo(np.float64).eps)
 SMALL_VALUES = 40_000  # up to this size dense calls beat sparse ones, and need no SciPy
 DENSE_SHARE = 0.1  # of nonzeros, above which BLAS beats a sparse product
+FRESH_VALUE = 200  # operations that take as long as the first write to new memory
 BLOCK = 64  # triangular matrices up to this size are inverted in one call
 # A Gram matrix squares the condition number; up to this one, its factor keeps six digits.
 GRAM_CONDITION = 1e5
@@ -38,13 +39,15 @@ def densify(matrix: Matrix) -> Array:
     limits.check(
         "the size of a dense matrix", matrix.shape[0] * matrix.shape[1], limits.ARRAY_VALUES
     )
-    return dense(matrix)
+    if not is_sparse(matrix):
+        return matrix
+    return native(FRESH_VALUE * matrix.shape[0] * matrix.shape[1], lambda: dense(matrix))
 
 
 def product(left: Matrix, right: Matrix) -> Matrix:
     """Return ``left @ right``, through BLAS where that is faster."""
     if is_sparse(left) and not is_sparse(right) and suits_dense(left.shape, left.nnz):
-        left = left.toarray()
+        left = densify(left)
     return native(left.size * right.shape[-1], lambda: left @ right)
 
 

@@ -10,7 +10,7 @@ from hnr.checks import Array
 
 DIAGONALS = (1.0, 1e-4, 1e-8, 1e-12)  # of a saddle system, from the fastest to the most accurate
 PIVOT_SHARE = 0.01  # a diagonal entry is the pivot if it is this share of its column
-OPERATIONS_PER_ENTRY = 1e4  # of a factorisation, roughly and at worst
+OPERATIONS_PER_ENTRY = 1e5  # of a factorisation, roughly and at worst
 
 
 def _factor(matrix: Matrix, **options: Any) -> Any:

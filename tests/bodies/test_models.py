@@ -6,7 +6,7 @@ from scipy import sparse
 
 import hnr
 
-# The dimension, and the reactions to which flux variability analysis gives a range.
+# The dimension, and how many reactions vary. The certificate checks both.
 MODELS = {
     "e_coli_core": (24, 87),
     "iAB_RBC_283": (130, 453),
