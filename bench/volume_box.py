@@ -13,7 +13,7 @@ from scipy.stats import multivariate_normal
 
 import hnr
 
-SEEDS = 10
+SEEDS = 16
 
 
 def measure(call: Callable[[int], float]) -> tuple[float, float]:
@@ -47,7 +47,7 @@ def main() -> None:
         for low, high, name, cov in cases:
             problem = np.full(n, float(low)), np.full(n, float(high)), cov
             # By default SciPy takes seconds on the largest orthant, so its points are capped.
-            for maxpts in 1000, None if n < 20 else 200_000:
+            for maxpts in 1000, None if n < 20 else 20_000:
                 error, spent = measure(partial(theirs, *problem, maxpts))
                 our_error, our_spent = measure(partial(ours, *problem, error))
                 print(

@@ -27,35 +27,62 @@ SPACING = 1.5  # of rungs, in standard deviations of the log-ratio; wider bridge
 TOO_FAR = 2.5 * SPACING**2  # a symmetric divergence between rungs past which the step is halved
 HITS = 0.01, 0.25  # the range of the share of hits at which the ladder ends
 TOO_SOFT = 1e-6  # a Gaussian with so low a precision, in isotropic position, seldom hits
+MISFIT = 3.0  # a frame whose mean variance is off by this factor is rescaled
+SCOUTS = 3  # short runs to find that scale, before the frame is rounded in earnest
+SHORT_JOB = 3e4  # under this dim / rtol^2, a doubled lag costs less than rounding again
+MOST_TRIES = 16  # of a rung's pilot, each at twice the lag
 MOST_RUNGS = 2000  # they number about twice the root of the dimension
 UNSEEN = 2.0  # free draws that might have missed the body, even if none did
 AIM = 0.9  # of rtol, so that a second round is seldom needed
 
 
-def _ladder(
-    frame: Frame, rtol: float, rng: np.random.Generator, crew: Crew, bar: Progress
-) -> list[Rung]:
-    """Place the rungs, and run the pilot of each."""
-    if frame.is_tilted:
-        path = Path(frame)
-        if path.precisions.min() > TOO_SOFT and (free := Free(path, 0.0, rng)).hits(HITS[0]):
-            return [free]
-    # No ladder is cheaper than this, so a hopeless job is refused before its pilot.
-    check_cost(2 * math.log(frame.dim) - 2 * math.log(rtol), rtol)
+def _first_rung(
+    path: Path, rtol: float, rng: np.random.Generator, crew: Crew, bar: Progress
+) -> Walked:
+    """Put chains on the target, and correct the rounding unless they show that it will do.
+
+    A direction that is much longer than the frame says would rule the energy, and slow it down.
+    """
+    frame, n = path.outer, path.outer.dim
+    tries = 2 if n < SHORT_JOB * rtol * rtol else 1
+    for _ in range(SCOUTS):
+        rung = Walked(path, 0.0, Start.untuned(path.frame(0.0)), rng, crew, tries)
+        variance = 2 * rung.pilot.mean() / n
+        fits = 1 / MISFIT < variance < MISFIT
+        if fits and rung.mixes:
+            return rung
+        if not (rung.mixes or 0 < variance < 1 / MISFIT):
+            break
+        path = Path(path.outer.transform(np.sqrt(variance) * np.eye(n), np.zeros(n)))
     tuned = settle(frame, rng, crew, bar)
     path, walk = Path(tuned.frame), tuned.chains.walk
-    points = tuned.points(len(tuned.chains.points), crew) @ path.axes
-    rung = Walked(
-        path, 0.0, Start(type(walk), walk.settings, points, -(-tuned.thin // 4)), rng, crew
-    )
+    points = tuned.points(rung.replicates, crew) @ path.axes
+    start = Start(type(walk), walk.settings, points, -(-tuned.thin // 4))
+    return Walked(path, 0.0, start, rng, crew, MOST_TRIES)
+
+
+def _ladder(
+    path: Path, rtol: float, rng: np.random.Generator, crew: Crew, bar: Progress
+) -> list[Rung]:
+    """Place the rungs, and run the pilot of each."""
+    if path.precisions.min() > TOO_SOFT and (free := Free(path, 0.0, rng)).hits(HITS[0]):
+        return [free]
+    # No ladder is cheaper than this, so a hopeless job is refused before its pilot.
+    check_cost(2 * math.log(path.outer.dim) - 2 * math.log(rtol), rtol)
+    rung = _first_rung(path, rtol, rng, crew, bar)
+    path = rung.path
     rungs: list[Rung] = [rung]
     step = SPACING / rung.pilot.std()
     for _ in range(MOST_RUNGS):
+        if not rung.mixes:
+            break
         bar.note = f"rung {len(rungs)}"
         free = Free(path, rung.t + step, rng)
         # Below this share of hits, one more rung costs less than it saves.
         share = np.clip(free.cost / rung.cost / 8, *HITS)
-        new = free if free.hits(share) else Walked(path, free.t, rung.next_start, rng, crew)
+        new: Rung = free
+        if not free.hits(share):
+            new = Walked(path, free.t, rung.next_start, rng, crew, MOST_TRIES)
         if step * (rung.pilot.mean() - np.nanmean(new.pilot)) > TOO_FAR:
             step /= 2
             continue
@@ -63,7 +90,7 @@ def _ladder(
         if not isinstance(new, Walked):
             return rungs
         rung, step = new, SPACING / new.pilot.std()
-    raise ConvergenceError("the annealing did not end; check that the body is convex")
+    raise ConvergenceError("the chains do not mix; check that the body is convex")
 
 
 def _bridge(rungs: list[Rung]) -> float:
@@ -117,7 +144,7 @@ def anneal(
 ) -> tuple[Estimate, Array]:
     """Return the integral of the target over the body, and the point where its density is 1."""
     with Progress(progress, "pilot") as bar:
-        rungs = _ladder(frame, rtol, rng, Crew(workers), bar)
+        rungs = _ladder(Path(frame), rtol, rng, Crew(workers), bar)
     region, constant = rungs[0].path.outer.region, _bridge(rungs)
     mass = _measure(rungs, rtol, progress)
     return Estimate(mass.log_value + constant + region.log_det, mass.stderr), region.shift

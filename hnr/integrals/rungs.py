@@ -15,7 +15,6 @@ import numpy as np
 from hnr import walks
 from hnr.chains import Chains, Crew
 from hnr.checks import Array
-from hnr.errors import ConvergenceError
 from hnr.frame import Frame
 from hnr.targets import Target
 from hnr.threads import interruptible
@@ -23,9 +22,9 @@ from hnr.walks.base import Walk
 
 BURN_IN, PILOT = 4, 12  # draws of each chain on each rung
 CORRELATIONS = 0.15, 0.7  # of successive energies: outside these the lag is halved or doubled
-MOST_DOUBLINGS = 16  # of the lag, from one rung to the next
 PILOT_HITS = 12  # enough to tell a share of hits within a factor of two
 BLOCK_VALUES = 2**18  # drawn at a time, which bounds the memory
+ORACLE_CHAINS = 16  # an oracle takes one point at a time, so more only lengthen the pilot
 ORACLE_COST = 2000.0  # of a call to a small Python function
 
 
@@ -148,45 +147,55 @@ class Free(Rung):
 
 @dataclass(frozen=True)
 class Start:
-    """What chains on one rung take over from the rung before."""
+    """Where a rung's chains begin, how many steps apart they draw, and how long they burn in."""
 
     kind: type[Walk]
     settings: dict[str, Any]
     points: Array
     lag: int
+    burn_in: int = BURN_IN
+
+    @classmethod
+    def untuned(cls, frame: Frame, points: Array | None = None) -> "Start":
+        """Start the likely fastest walk, at `points` or else at the origin."""
+        kind = walks.ranked("auto", frame)[0]
+        lag = max(round(kind.forecast(frame)[0] / 12), kind.fewest_steps(frame) or 1)
+        if points is None:
+            count = ORACLE_CHAINS if frame.calls_back else kind.chains
+            return cls(kind, {}, np.zeros((count, frame.dim)), lag, 3 * BURN_IN)
+        return cls(kind, {}, points, lag)
 
 
 class Walked(Rung):
-    """Chains on the rung's law. Between runs it keeps their points, and none of their matrices."""
+    """Chains on the rung's law. Between runs it keeps their points, and none of their matrices.
+
+    The pilot runs up to `tries` times, each at twice the lag, until the energy `mixes`.
+    """
 
     def __init__(
-        self, path: Path, t: float, start: Start, rng: np.random.Generator, crew: Crew
+        self, path: Path, t: float, start: Start, rng: np.random.Generator, crew: Crew, tries: int
     ) -> None:
         super().__init__(path, t, rng)
-        frame = path.frame(t)
-        kind = walks.ranked("auto", frame)[0]
-        fewest = kind.fewest_steps(frame) or 1
-        if kind is not start.kind:
-            start = Start(kind, {}, start.points, max(round(kind.forecast(frame)[0] / 12), fewest))
-        self.state, self.crew = start, crew
+        frame, self.crew = path.frame(t), crew
+        untuned = Start.untuned(frame, start.points)
+        self.state = start if start.kind is untuned.kind else untuned
         self.replicates, self.width = start.points.shape
-        chains = self._chains()
-        for _ in range(MOST_DOUBLINGS):
-            chains.burn_in(BURN_IN * self.state.lag, crew)
+        chains, first_lag = self._chains(), self.state.lag
+        for doublings in range(tries):
+            lag = first_lag << doublings
+            self.state = replace(self.state, lag=lag)
+            chains.burn_in(start.burn_in * lag, crew)
             self.pilot = np.concatenate([*self._advance(chains, PILOT)])
             jump = np.mean(np.diff(self.pilot, axis=0) ** 2)
             correlation = 1 - jump / self.pilot.var() / 2 if jump else 1
-            if correlation < CORRELATIONS[1]:
+            self.mixes = correlation < CORRELATIONS[1]
+            if self.mixes:
                 break
-            self.state = replace(self.state, lag=2 * self.state.lag)
-        else:
-            raise ConvergenceError("the chains do not mix; check that the body is convex")
-        lag = self.state.lag
         self.cost = 30 + lag * chains.walk.cost
         self.state = replace(self.state, settings=chains.walk.settings)
-        self.next_start = replace(
-            self.state, lag=max(lag // 2, fewest) if correlation < CORRELATIONS[0] else lag
-        )
+        if correlation < CORRELATIONS[0]:
+            lag = max(lag // 2, untuned.kind.fewest_steps(frame) or 1)
+        self.next_start = replace(self.state, lag=lag, burn_in=BURN_IN)
 
     def _chains(self) -> Chains:
         state, frame = self.state, self.path.frame(self.t)
