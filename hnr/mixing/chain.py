@@ -10,7 +10,7 @@ from hnr.bodies.base import Body
 from hnr.checks import Array, Seed
 from hnr.errors import InputError
 from hnr.kernels import LANES
-from hnr.mixing.measurement import Measurement, checked_size, error_of_mean, in_range
+from hnr.mixing.measurement import Measurement, checked_law, checked_size, error_of_mean, in_range
 from hnr.sampler import Sampler
 from hnr.studies import Statistic, independent_draws, members, values_of
 from hnr.targets import Target
@@ -27,7 +27,7 @@ class _Chain:
     ) -> None:
         walks.check_name(walk)
         self.walk, self.lazy, self.rng = walk, lazy, checks.generator(rng)
-        self.source = Sampler(body, target, rng=self.rng)
+        self.source = Sampler(body, checked_law(body, target), rng=self.rng)
         self.rounding = self.source.rounding if rounding is True else rounding
 
     def draws(self, count: int) -> Array:
@@ -82,7 +82,7 @@ def dirichlet_form(
     >>> abs(form.value - 1 / 3) < 4 * form.stderr
     True
     """
-    draws = checked_size("draws", draws, body)
+    draws = checked_size("draws", draws)
     chain = _Chain(body, target, walk, lazy, rounding, rng)
     x = chain.draws(draws)
     y = chain.advance(x, 1)
@@ -119,7 +119,7 @@ def conductance(
     >>> abs(found.value - 0.75) < 4 * found.stderr
     True
     """
-    draws, s = checked_size("draws", draws, body), in_range("s", s, 0, 0.5)
+    draws, s = checked_size("draws", draws), in_range("s", s, 0, 0.5)
     chain = _Chain(body, target, walk, lazy, rounding, rng)
     x = chain.draws(draws)
     before, after = members("cut", cut, x), members("cut", cut, chain.advance(x, 1))
@@ -194,7 +194,7 @@ def distance_to_stationarity(
     ----------
     steps
         Counts of steps from the start, in increasing order. Between two counts the coordinate walk
-        takes the axes in turn.
+        sweeps: it repeats no axis until all have had a turn.
     M, direction
         The start is the target on its last 1/M of mass along `direction`, so it is M-warm. The
         default direction is that of greatest variance.
@@ -214,7 +214,7 @@ def distance_to_stationarity(
     if counts != sorted(counts):
         raise InputError("steps must be in increasing order")
     limits.check("steps", max(counts, default=0), limits.STEPS)
-    chains, M = checked_size("chains", chains, body), in_range("M", M, 1, WARMEST)
+    chains, M = checked_size("chains", chains), in_range("M", M, 1, WARMEST)
     chain = _Chain(body, target, walk, lazy, rounding, rng)
     if direction is None:
         guide = chain.draws(chains)

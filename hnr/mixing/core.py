@@ -7,12 +7,12 @@ import numpy as np
 from hnr import checks
 from hnr.bodies.base import Body
 from hnr.checks import Array, Seed
-from hnr.mixing.measurement import Measurement, checked_size, hull_basis
+from hnr.mixing.measurement import Measurement, checked_law, checked_size, hull_basis
 from hnr.sampler import Sampler
 from hnr.studies import independent_draws
 
 OUTSIDE = 1 / 64  # the most of its ball that a point of the core has outside the body
-PROBES = 256 * 2 ** np.arange(8)  # the totals after which a point's ball may be judged
+PROBES = [256 * 2**k for k in range(8)]  # the totals after which a point's ball may be judged
 CLEAR = 3.0  # standard errors from OUTSIDE, at which it is
 
 
@@ -26,7 +26,7 @@ def _score(body: Body, x: Array, offsets: Array, rng: np.random.Generator) -> fl
     for total in PROBES:
         z = rng.standard_normal((total - done, dim))
         z *= (rng.random(len(z)) ** (1 / dim) / np.linalg.norm(z, axis=1))[:, None]
-        misses += np.count_nonzero(~body.contains(x + z @ offsets.T))
+        misses += int(np.sum(~body.contains(x + z @ offsets.T)))
         done = total
         score = (total * OUTSIDE - misses) / math.sqrt(total * OUTSIDE * (1 - OUTSIDE))
         if abs(score) > CLEAR:
@@ -48,7 +48,8 @@ def core_share(body: Body, r: float, *, draws: int = 1000, rng: Seed = None) -> 
     >>> abs(share.value - (1 - 0.2 * 31 / 32)) < 4 * share.stderr
     True
     """
-    draws, r = checked_size("draws", draws, body), checks.positive("r", r)
+    draws, r = checked_size("draws", draws), checks.positive("r", r)
+    checked_law(body, None)
     generator, offsets = checks.generator(rng), 2 * r * hull_basis(body)
     points = independent_draws(Sampler(body, rng=generator), draws)
     scores = np.array([_score(body, x, offsets, generator) for x in points])

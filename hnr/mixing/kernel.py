@@ -11,8 +11,7 @@ from hnr.bodies.base import Body
 from hnr.checks import Array, Seed
 from hnr.errors import InputError, UnboundedError
 from hnr.frame import Frame
-from hnr.mixing.measurement import LEAST_DRAWS, Measurement, checked_size, hull_basis
-from hnr.rounding.isotropic import checked_problem
+from hnr.mixing.measurement import Measurement, checked_law, checked_size, hull_basis
 from hnr.targets import Target
 from hnr.walks.functions import Functions
 from hnr.walks.spread import WIDEST
@@ -79,7 +78,8 @@ class _Lines:
             left, right = 0.55 * low + 0.45 * high, 0.45 * low + 0.55 * high
             rises = self.height(left) < self.height(right)
             low, high = np.where(rises, left, low), np.where(rises, high, right)
-        self.mode, self.peak = low, self.height(low)
+        self.mode[:] = low
+        self.peak[:] = self.height(low)
 
     def log_mass(self) -> Array:
         """Return the log of each line's integral, over the density at its `x`."""
@@ -124,8 +124,7 @@ def transition_density(body: Body, u: ArrayLike, x: ArrayLike, target: Target | 
     >>> round(density * np.pi, 9)
     1.0
     """
-    target = checked_problem(body, target, False)
-    checked_size("draws", LEAST_DRAWS, body)
+    target = checked_law(body, target)
     u, n = _checked_point("u", u, body), body.dim
     inside = body.contains(x)
     points = checks.floats("x", x).reshape(-1, body.ambient_dim)
@@ -162,8 +161,8 @@ def step_size(
     >>> abs(size.value - 1) < 4 * size.stderr
     True
     """
-    target, generator = checked_problem(body, target, False), checks.generator(rng)
-    draws, x = checked_size("draws", draws, body), _checked_point("x", x, body)
+    target, generator = checked_law(body, target), checks.generator(rng)
+    draws, x = checked_size("draws", draws), _checked_point("x", x, body)
     if np.isinf(Functions(Frame(body.region(), target)).heights(x[None])[0]):
         raise InputError("the log-density is -inf at x")
     basis, lengths = hull_basis(body), np.empty(draws)

@@ -9,6 +9,8 @@ from hnr.bodies.base import Body
 from hnr.checks import Array
 from hnr.errors import InputError
 from hnr.kernels import LANES
+from hnr.rounding.isotropic import checked_problem
+from hnr.targets import Target
 
 LEAST_DRAWS = 16 * LANES  # fewer groups of chains would give too rough a standard error
 
@@ -41,15 +43,19 @@ def error_of_mean(values: Array) -> float:
     return float(np.sqrt(sums @ sums * len(sums) / (len(sums) - 1)) / len(values))
 
 
-def checked_size(name: str, count: int, body: Body) -> int:
-    """Return the number of points to draw from `body`, which must have room to move in."""
-    if not isinstance(body, Body):
-        raise InputError(f"body must be a body, such as a Polytope, not {type(body).__name__}")
+def checked_size(name: str, count: int) -> int:
+    """Return the number of points to draw."""
     count = checks.count(name, count, LEAST_DRAWS)
     limits.check(name, count, limits.CHAINS)
+    return count
+
+
+def checked_law(body: Body, target: Target | None) -> Target:
+    """Return the target, once it is known that a chain on it can move."""
+    target = checked_problem(body, target, None)
     if not body.dim:
         raise InputError("the body is a single point, so no chain can move")
-    return count
+    return target
 
 
 def hull_basis(body: Body) -> Array:

@@ -30,7 +30,7 @@ class Landscape:
         """Tell which points are well inside the rows and quadrics."""
         region, y = self.frame.region, y / MARGIN
         value = y @ region.A.T
-        inside = ((value > region.lo) & (value < region.hi)).all(axis=1)
+        inside = np.asarray(((value > region.lo) & (value < region.hi)).all(axis=1))
         for M, q in region.quadrics:
             inside &= np.sum((y @ M.T + q) ** 2, axis=1) < 1
         return inside
@@ -83,7 +83,7 @@ def along_axes(landscape: Landscape) -> Axes:
     ahead, behind = sides(steps * axes)
     beyond = np.concatenate([axes, -axes]) * 2 * steps.clip(SHORTEST)
     walled = np.isinf(landscape(beyond)) & landscape.within_walls(beyond)
-    walled = walled.reshape(2, -1).any(axis=0)
+    walled = walled[: len(axes)] | walled[len(axes) :]
     some = steps.clip(SHORTEST)
     slope, precision = (ahead - behind) / (2 * some), np.abs(ahead + behind) / some**2
     # A step that ended at a kink saw none of it.

@@ -166,7 +166,7 @@ def _climb(chart: _Chart, axes: Axes) -> Frame:
         stride = np.linalg.solve(guess.matrix, step)
         rise += gain
         scrapes += axes.walled and change[0] < SETTLED
-        still = max(change[0], 1 / change[-1]) < SETTLED and max(gain, stride @ stride) < dim
+        still = max(change[0], 1 / change[-1]) < SETTLED and max(gain, sum(stride**2)) < dim
         if still or scrapes == MOST_SCRAPES:
             break
         axes = along_axes(Landscape(chart.frame))

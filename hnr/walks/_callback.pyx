@@ -70,6 +70,7 @@ cdef struct Chain:
     int spares
     int refusals  # on this line; -1 if the chain needs a new one
     Py_ssize_t draw, step, axis
+    Py_ssize_t* order  # of the axes in this sweep
     double height  # the user's log-density at the point
     double level  # which a proposal must pass
     double first, last, t  # the bracket, and the proposal
@@ -113,29 +114,40 @@ cdef inline double dot(const double* a, const double* b, Py_ssize_t size) noexce
 cdef inline void cut_by_rows(
     Chain* chain, const double* lo, const double* hi, Py_ssize_t size
 ) noexcept nogil:
-    """Set the bracket to the chord. Each wall is met at the inverse of its rate over its slack."""
-    cdef double ahead[LANES]
-    cdef double behind[LANES]
-    cdef double upper, lower, most = 0, least = 0
+    """Set the bracket to the chord. No slack is let reach 0, so a rate of 0 gives no NaN."""
+    cdef double first[LANES]
+    cdef double last[LANES]
+    cdef double upper, lower, inverse, enter, leave
     cdef const double* values = chain.values
     cdef const double* rates = chain.rates
     cdef Py_ssize_t i, j
     cdef int k
     for k in range(LANES):
-        ahead[k] = behind[k] = 0
+        first[k], last[k] = -INFINITY, INFINITY
     for j in range(size // LANES):
         for k in range(LANES):
             i = j * LANES + k
-            upper, lower = hi[i] - values[i], values[i] - lo[i]
-            upper = rates[i] / (upper if upper > 1e-200 else 1e-200)
-            lower = -rates[i] / (lower if lower > 1e-200 else 1e-200)
-            upper, lower = upper if upper > lower else lower, lower if upper > lower else upper
-            ahead[k] = ahead[k] if ahead[k] > upper else upper
-            behind[k] = behind[k] if behind[k] < lower else lower
+            upper, lower, inverse = hi[i] - values[i], lo[i] - values[i], 1 / rates[i]
+            upper = inverse * (upper if upper > 1e-200 else 1e-200)
+            lower = inverse * (lower if lower < -1e-200 else -1e-200)
+            enter, leave = upper if upper < lower else lower, upper if upper > lower else lower
+            first[k] = first[k] if first[k] > enter else enter
+            last[k] = last[k] if last[k] < leave else leave
+    enter, leave = -INFINITY, INFINITY
     for k in range(LANES):
-        most, least = max(most, ahead[k]), min(least, behind[k])
-    chain.first = 1 / least if least < 0 else -INFINITY
-    chain.last = 1 / most if most > 0 else INFINITY
+        enter, leave = max(enter, first[k]), min(leave, last[k])
+    chain.first, chain.last = enter, leave
+
+
+cdef inline void next_axis(Chain* chain, Py_ssize_t dim) noexcept nogil:
+    """Take each sweep in a new order, since sums of neighbours drift slowly under a fixed one."""
+    cdef Py_ssize_t i, done = chain.step % dim
+    if not chain.step:
+        for i in range(dim):
+            chain.order[i] = i
+    i = min(done + <Py_ssize_t>(uniform(chain) * (dim - done)), dim - 1)
+    chain.axis = chain.order[i]
+    chain.order[i], chain.order[done] = chain.order[done], chain.axis
 
 
 cdef inline void cut_by_quadric(Chain* chain, Py_ssize_t start, Py_ssize_t size) noexcept nogil:
@@ -262,8 +274,7 @@ cdef class Asker:
         """Set up a line, or else end a step that needs no answer."""
         cdef double window, start, t
         if self.on_axes:
-            chain.axis = chain.axis + 1 if chain.step else <Py_ssize_t>(uniform(chain) * self.dim)
-            chain.axis = chain.axis if chain.axis < self.dim else 0
+            next_axis(chain, self.dim)
         if self.lazy and uniform(chain) < 0.5:
             self.end_step(chain)
             return
@@ -378,6 +389,7 @@ cdef class Asker:
         """Return, for each window, the number of moves and the sum of their lengths."""
         cdef Py_ssize_t i, count = points.shape[0]
         cdef unsigned char[::1] memory = aligned((count * sizeof(Chain),), np.uint8)
+        cdef Py_ssize_t[:, ::1] orders = np.empty((count, self.dim), np.intp)
         cdef const double[::1] answers
         self.points, self.out, self.thin, self.unfinished = points, out, thin, count
         self.chains = <Chain*>&memory[0]
@@ -388,6 +400,7 @@ cdef class Asker:
         for i in range(count):
             self.chains[i].values = &self.values[i, 0]
             self.chains[i].stream = <Stream*>&streams[i, 0, 0]
+            self.chains[i].order = &orders[i, 0]
             self.chains[i].refusals = -1
             self.refresh(self.chains + i, &points[i, 0])
         answers = self.heights(values[:, self.user : self.user + self.size])

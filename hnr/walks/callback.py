@@ -22,7 +22,7 @@ from hnr.walks.functions import Functions, refuse_bad
 from hnr.walks.line import ball_radius
 from hnr.walks.spread import check_spread
 
-WINDOW = 9.0  # in mean steps: about three slices, where a call buys the longest squared step
+WINDOW = 14.0  # in mean steps: about four slices, where a call buys the most effective draws
 PRIOR_MOVES = 4  # a window's present width counts for this many moves when it is retuned
 WIDEST_WINDOW = 1e4  # in a rounded frame: a wider law is left to the next correction of the frame
 FEW_VARIABLES = 32  # up to here, NumPy's overhead for a call exceeds its work on 64 points
@@ -127,7 +127,7 @@ class AskingWalk(Walk):
         change = (WINDOW * lengths / _callback.WINDOW_PARTS + PRIOR_MOVES) / (moves + PRIOR_MOVES)
         # Steps that fill a window are a third of it, and do not tell how much is missing.
         change = np.where(change > 0.85 * WINDOW / 3, change**2, change)
-        if self.frame.inner_scale == 1:
+        if not self.frame.raw:
             change = np.minimum(change, WIDEST_WINDOW / self.windows)
         walk = type(self)(self.frame, {"windows": self.windows * change})
         walk._prepared = self._prepared
@@ -149,7 +149,7 @@ class AskingHitAndRun(AskingWalk):
 
 
 class AskingCoordinate(AskingWalk):
-    """The axes in turn, from a random one after each draw."""
+    """Along the axes. Between two draws, none repeats until all have had a turn."""
 
     name = "coordinate"
     on_axes = True

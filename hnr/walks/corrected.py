@@ -215,11 +215,11 @@ class WideCorrectedBilliard(CorrectedBilliard):
     chains = batch = 256
 
 
-def _on_walls(frame: Frame, points: Array) -> Array:
+def _on_walls(frame: Frame, points: Array) -> Any:
     """Tell, as a column, which points might be outside the body by round-off."""
     region, further = frame.region, points * (1 + _callback.WALL_INSET / 2)
     value = further @ region.A.T
-    outside = ((value > region.hi) | (value < region.lo)).any(axis=1)
+    outside = ((value > region.hi) | (value < region.lo)).any(axis=1, keepdims=True)
     for M, q in region.quadrics:
-        outside |= np.sum((further @ M.T + q) ** 2, axis=1) > 1
-    return outside[:, None]
+        outside |= np.sum((further @ M.T + q) ** 2, axis=1, keepdims=True) > 1
+    return outside

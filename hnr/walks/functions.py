@@ -1,6 +1,6 @@
 """Call the user's oracles and log-density on rows of points, and check what comes back."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -53,7 +53,8 @@ class Functions:
         self.density = frame.target if isinstance(frame.target, LogDensity) else None
         self.native = None
         if self.density and self.density.signature:
-            capsule = tuple.__getitem__(self.density.f, 0)  # where SciPy's own C code finds it
+            # It is a tuple that refuses to be indexed, and SciPy's C code reads its first item.
+            capsule = next(iter(cast(tuple, self.density.f)))
             self.native = Native(capsule, self.density.signature == SIGNATURES[1])
 
     def call_cost(self, size: int) -> float:
