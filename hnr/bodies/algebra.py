@@ -48,7 +48,7 @@ def product(left: Matrix, right: Matrix) -> Matrix:
     """Return ``left @ right``, through BLAS where that is faster."""
     if is_sparse(left) and not is_sparse(right) and suits_dense(left.shape, left.nnz):
         left = densify(left)
-    return native(left.size * right.shape[-1], lambda: left @ right)
+    return native((left.size + FRESH_VALUE * left.shape[0]) * right.shape[-1], lambda: left @ right)
 
 
 def scale_rows(matrix: Matrix, factors: Array) -> Matrix:

@@ -59,8 +59,8 @@ class Barrier:
         # the centre against it.
         self.weights = np.ones(self.sides.size + len(ellipsoids))
         self.weights[self.sides.size :] += self.sides.size / max(self.hull.dim, 1)
-        self.balance = np.ones_like(self.weights)
-        self.force = np.zeros(self.sides.size)
+        self.balance: Array = np.ones_like(self.weights)
+        self.force: Array = np.zeros(self.sides.size)
         for ellipsoid in () if flat.equations.size else ellipsoids:
             x = ellipsoid.center
             inside = is_inside(constraints, self.sides, x, constraints.slack(self.sides, x))

@@ -127,7 +127,7 @@ def centre(
     the body bounded. The steps are primal-dual, as those need few even when rows are many.
     """
     slack = constraints.slack(sides, x)
-    balance = np.ones(sides.size)  # slack * dual, which is 1 at the centre
+    balance: Array = np.ones(sides.size)  # slack * dual, which is 1 at the centre
     for _ in range(CENTRING_STEPS):
         newton.factor(np.sqrt(balance) / slack)
         pull = 1 - tilt * slack

@@ -55,7 +55,8 @@ class DenseNewton:
         self._basis = hull.solutions.basis
         rows = constraints.rows(sides)
         self._rows = densify(product(rows, self._basis) if hull.equations.size else rows)
-        self._frame = self._inverse = np.eye(hull.solutions.dim)
+        self._frame: Array = np.eye(hull.solutions.dim)
+        self._inverse: Array = self._frame
 
     def factor(self, weights: Array) -> None:
         self._inverse, condition = whitening(self._rows * weights[:, None])
