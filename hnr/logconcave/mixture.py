@@ -13,6 +13,7 @@ from hnr.logconcave.robust import projection
 TRIAL_ROUNDS = 15  # enough to rank the starts
 FINAL_ROUNDS = 100
 BASE_SHARES = (0.2, 0.45)  # of the data, that lie where a wide component stands alone
+SMALLEST_PART = 1e-12  # less mass than this is round-off, and no component
 MOST_SPLITS = 3  # only the components that fit worst are worth splitting
 
 
@@ -35,10 +36,11 @@ def _starts(fit: Refinement) -> Iterator[list[Curve]]:
     histogram, curves = fit.histogram, fit.curves()
 
     def rough(masses: Array) -> Curve:
-        return projection(histogram._replace(masses=masses))(0.0)
+        curve = projection(histogram._replace(masses=masses / masses.sum()))(0.0)
+        return curve._replace(logs=curve.logs + np.log(masses.sum()))
 
     left_over = np.maximum(histogram.masses - fit.expected, 0)
-    yield [*curves, rough(left_over if left_over.any() else histogram.masses)]
+    yield [*curves, rough(left_over if left_over.sum() > SMALLEST_PART else histogram.masses)]
 
     masses = np.array([component.moments[0] for component in fit.components])
     parts = histogram.masses * (masses / np.maximum(fit.expected, np.finfo(float).tiny))
@@ -46,7 +48,7 @@ def _starts(fit: Refinement) -> Iterator[list[Curve]]:
     for i in np.argsort(-np.ptp(errors, axis=1), kind="stable")[:MOST_SPLITS].tolist():
         for first in _splits(parts[i], errors[i], np.diff(histogram.edges)):
             second = parts[i] - first
-            if min(first.sum(), second.sum()) > 0:
+            if min(first.sum(), second.sum()) > SMALLEST_PART:
                 yield [*curves[:i], rough(first), rough(second), *curves[i + 1 :]]
 
 

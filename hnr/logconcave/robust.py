@@ -47,7 +47,8 @@ def fit_robust(histogram: Histogram) -> Curve:
     for reward in REWARDS:
         rough = project(reward)
         # By the triangle inequality, a rival that wins differs by this much or more.
-        if 1 - plain.mass() / rough.mass() < distance * TOO_WRONG / (1 + TOO_WRONG):
+        gain = 1 - plain.mass() / rough.mass() - FALSE_ALARM * noise
+        if gain < distance * TOO_WRONG / (1 + TOO_WRONG):
             break
         rival = Refinement(histogram, [rough])
         [rival_curve] = rival.finish(ROUNDS)

@@ -63,6 +63,12 @@ def test_any_data_give_proper_components(x, k):
         assert_proper(component)
 
 
+@pytest.mark.parametrize("weights", [None, [1, 1e-9], [1, 1e-200]])
+def test_a_component_may_have_next_to_nothing_to_explain(weights):
+    for component in hnr.fit_logconcave_mixture([0.0, 1.0], 2, weights=weights).components:
+        assert_proper(component)
+
+
 @pytest.mark.parametrize("column", [0, 1])
 def test_the_geyser_needs_two_components(data, column):
     x = np.loadtxt(data / "univariate" / "faithful.csv", delimiter=",", skiprows=1)[:, column]
