@@ -47,14 +47,21 @@ def fit_robust(histogram: Histogram) -> Curve:
     for reward in REWARDS:
         rough = project(reward)
         # By the triangle inequality, a rival that wins differs by this much or more.
-        gain = 1 - plain.mass() / rough.mass() - FALSE_ALARM * noise
-        if gain < distance * TOO_WRONG / (1 + TOO_WRONG):
+        if _beyond(rough, plain) < distance * TOO_WRONG / (1 + TOO_WRONG):
             break
         rival = Refinement(histogram, [rough])
         [rival_curve] = rival.finish(ROUNDS)
         if (theirs := rival.distance()) < min(distance, _apart(rival, best) / TOO_WRONG):
             best, curve, distance = rival, rival_curve, theirs
     return curve
+
+
+def _beyond(curve: Curve, other: Curve) -> float:
+    """Return the share of the mass of `curve` that lies outside the support of `other`."""
+    nodes = np.union1d(curve.nodes, other.nodes[[0, -1]].clip(curve.nodes[0], curve.nodes[-1]))
+    masses = Curve(nodes, np.interp(nodes, curve.nodes, curve.logs), curve.step).moments()[0]
+    outside = (nodes[:-1] < other.nodes[0]) | (nodes[1:] > other.nodes[-1])
+    return float(masses[outside].sum() / masses.sum())
 
 
 def _apart(first: Refinement, second: Refinement) -> float:
