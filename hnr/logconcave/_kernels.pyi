@@ -8,6 +8,8 @@ from hnr.checks import Array
 Indices: TypeAlias = NDArray[np.intp]
 Flags: TypeAlias = NDArray[np.uint8]
 
+TIE: float
+
 def segment_moments(nodes: Array, logs: Array, step: float, out: Array) -> None: ...
 def evaluate(
     function: int, nodes: Array, logs: Array, below: Array, step: float, x: Array, out: Array

@@ -3,7 +3,7 @@
 from libc.math cimport ceil, exp, expm1, fabs, log
 
 cdef double CROSSING = 1e-5  # of a piece's length; the error of the distance is its square
-cdef double TIE = 1e-7  # many paths are equally near; the first wins, whatever the round-off
+TIE = 1e-7  # many paths are equally near; the first wins, whatever the round-off
 cdef int MOST_CROSSING_STEPS = 40
 
 
@@ -82,7 +82,7 @@ def relax(
     An edge costs its L1 distance from g, less `reward` times its surplus of mass.
     """
     cdef Py_ssize_t e, j, tail, head, first, last
-    cdef double cost, mass, length
+    cdef double cost, mass, length, tie = TIE
     cdef Pair p
     p.step = step
     with nogil:
@@ -109,5 +109,5 @@ def relax(
                 if cost >= best[head]:
                     break
                 p.log_h, p.start = p.log_h + p.rate * p.length, p.end
-            if cost < best[head] - TIE:
+            if cost < best[head] - tie:
                 best[head], taken[e] = cost, True

@@ -44,7 +44,8 @@ def shortest_path(
         )
         marks.append(np.packbits(taken))
 
-    path = [int((best - below).argmin())]
+    totals = best - below
+    path = [int((totals <= totals.min() + _kernels.TIE).argmax())]
     for i in reversed(range(batches)):
         tails, heads = batch(i)
         taken, stop = np.unpackbits(marks.pop()), len(heads)

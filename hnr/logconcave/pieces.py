@@ -12,7 +12,9 @@ from hnr.checks import Array
 from hnr.logconcave import _kernels
 from hnr.logconcave.histogram import Histogram
 
-DIGITS = 6  # errors that agree this far are tied, and their order decides, not round-off
+# Errors this close are tied, so that their order decides and not round-off. The unit is irrational,
+# since errors are often round fractions.
+TIED = 2.0**-19.5
 
 
 class Pieces(NamedTuple):
@@ -46,7 +48,7 @@ def fit_pieces(histogram: Histogram, *limits: int) -> list[Pieces]:
             errors = _lines(histogram, breaks[first::2].copy())[2]
             merged = min(max(len(errors) - most // 2, len(errors) // 2, 1), count - most)
             kept = np.ones(len(breaks), bool)
-            kept[first + 1 + 2 * errors.round(DIGITS).argsort(kind="stable")[:merged]] = False
+            kept[first + 1 + 2 * np.rint(errors / TIED).argsort(kind="stable")[:merged]] = False
             breaks, first = breaks[kept], 1 - first
         masses, tilts, _ = _lines(histogram, breaks)
         edges = histogram.edges[breaks]
