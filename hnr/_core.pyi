@@ -8,6 +8,7 @@ class LineWalker:
         self,
         stack: Array,
         columns: Array | None,
+        bounds: Array,
         limits: Array,
         q: Array,
         linear: int,

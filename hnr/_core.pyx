@@ -234,20 +234,20 @@ cdef class LineWalker:
     """Steps along lines, for one group of chains at a time. Not to be shared between threads.
 
     `stack` holds the rows of `Layout`, padded to a multiple of LANES. Directions are the
-    coordinate axes if `columns`, its transpose, is given, and else uniform. A positive `radius`
-    gives the ball walk.
+    coordinate axes if `columns`, its transpose, is given, and else uniform. Steps along axes also
+    keep within `bounds`, which cost no pass over rows. A positive `radius` gives the ball walk.
     """
 
     cdef Layout layout
     cdef Stream stream
-    cdef const double[:, ::1] stack, columns, limits, q
+    cdef const double[:, ::1] stack, columns, bounds, limits, q
     cdef double[:, ::1] y, values, directions, image, rates, scratch
     cdef Py_ssize_t[::1] order
     cdef Py_ssize_t rows
     cdef double radius
     cdef bint lazy, on_axes
 
-    def __init__(self, stack, columns, limits, q, linear, curved, tilted, radius, lazy):
+    def __init__(self, stack, columns, bounds, limits, q, linear, curved, tilted, radius, lazy):
         self.stack, self.limits, self.q = stack, limits, q
         self.radius, self.lazy, self.on_axes = radius, lazy, columns is not None
         self.rows, dim = stack.shape
@@ -259,7 +259,7 @@ cdef class LineWalker:
         self.values = aligned((self.rows, LANES))
         self.scratch = aligned((3, self.rows))
         if self.on_axes:
-            self.columns, self.order = columns, aligned((dim,), "intp")
+            self.columns, self.bounds, self.order = columns, bounds, aligned((dim,), "intp")
         else:
             self.directions = aligned((dim, LANES))
             self.image = aligned((self.rows, LANES))
@@ -298,6 +298,8 @@ cdef class LineWalker:
         cdef double* values = &self.values[0, 0]
         cdef const double* rates = &self.scratch[0, 0]
         cdef const double* old_rates
+        cdef const double* y
+        cdef double low, high
         cdef Py_ssize_t* order = &self.order[0]
         cdef double picks[LANES]
         cdef double t[LANES]
@@ -329,6 +331,11 @@ cdef class LineWalker:
                 &self.layout, values, old_rates if step else rates, t, rates,
                 &self.scratch[0, 0], &self.scratch[1, 0], &self.scratch[2, 0], &ends,
             )
+            if self.on_axes:
+                low, high = self.bounds[0, axis], self.bounds[1, axis]
+                y = values + (m + axis) * LANES
+                for k in range(LANES):
+                    narrow(&ends, k, low - y[k], high - y[k])
             choose_step(
                 &self.layout, values, rates, False, &ends, self.radius, self.lazy, &self.stream, t
             )

@@ -5,9 +5,11 @@ schemes". A group of chains shares its directions, and each takes its own point 
 Given the directions the chains are independent, and each keeps the law, so this is exact.
 """
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hnr import kernels
 from hnr.checks import Array
@@ -15,8 +17,9 @@ from hnr.frame import Frame
 from hnr.kernels import LANES
 from hnr.walks.base import Streams, Tally, Walk
 
+PARALLEL = 1e-13  # as in the kernel: a smaller entry of a unit row is round-off
 LONGEST_EDGE = 1.6  # for a unit change of slack: 1 in a box, and under sqrt(2) in a simplex
-CORNER_DIMENSIONS = 300  # beyond this the search for a corner costs more than it is likely to save
+CORNER_DIMENSIONS = 500  # beyond this the search for a corner costs more than it is likely to save
 
 
 class LineWalk(Walk):
@@ -30,36 +33,58 @@ class LineWalk(Walk):
         return "a function of the user's" if frame.calls_back else None
 
     @classmethod
-    def step_cost(cls, frame: Frame) -> float:
+    def step_cost(cls, frame: Frame, linear: int | None = None) -> float:
+        """The cost of a step that passes over `linear` of the region's rows: by default, all."""
         n, region = frame.dim, frame.region
-        rows = len(region.A) + 1.5 * (n * len(region.quadrics) + len(frame.potential[0]))
+        rows = 1.5 * (n * len(region.quadrics) + len(frame.potential[0]))
+        rows += len(region.A) if linear is None else linear
         directions = 0 if cls.on_axes else n * (0.12 + (rows + n) / 700)
         # The lanes' row values outgrow one cache after another.
         per_row = 0.1 if rows < 400 else 0.13 if rows < 6000 else 0.25 if rows < 50_000 else 0.45
         return 3 + per_row * rows + 6 * frame.is_tilted + directions
+
+    @cached_property
+    def _is_bound(self) -> NDArray[np.bool_]:
+        """Which rows bound a single axis, where that saves work."""
+        A = self.frame.region.A
+        return self.on_axes & (np.count_nonzero(np.abs(A) > PARALLEL, axis=1) == 1)
+
+    @property
+    def cost(self) -> float:
+        return self.step_cost(self.frame, int(np.count_nonzero(~self._is_bound)))
 
     @property
     def radius(self) -> float:
         """The radius of the ball walk's proposals, or 0 to draw from the whole chord."""
         return 0.0
 
+    def _bounds(self) -> Array:
+        """The least and greatest value of each coordinate, by the rows that bound it alone."""
+        region, rows = self.frame.region, np.flatnonzero(self._is_bound)
+        axes = np.abs(region.A[rows]).argmax(axis=1)
+        ends = np.sort(np.array([region.lo[rows], region.hi[rows]]) / region.A[rows, axes], axis=0)
+        bounds = np.array([[-np.inf], [np.inf]]).repeat(region.dim, axis=1)
+        np.maximum.at(bounds[0], axes, ends[0])
+        np.minimum.at(bounds[1], axes, ends[1])
+        return bounds
+
     def prepare(self) -> tuple[Any, ...]:
-        region, n = self.frame.region, self.frame.dim
+        region, n, linear = self.frame.region, self.frame.dim, ~self._is_bound
         factor, slope = self.frame.potential
-        parts = [region.A, np.eye(n), *(M for M, _ in region.quadrics), factor, slope[None]]
-        rows = sum(map(len, parts))
+        parts = [region.A[linear], np.eye(n), *(M for M, _ in region.quadrics), factor, slope[None]]
+        rows, m = sum(map(len, parts)), len(parts[0])
         stack = kernels.aligned((kernels.padded(rows), n))
         np.concatenate(parts, out=stack[:rows])
         columns = None
         if self.on_axes:
             columns = kernels.aligned(stack.shape[::-1])
             columns[:] = stack.T
+        limits = kernels.aligned((2, kernels.padded(m)))
+        limits[:, :m] = region.lo[linear], region.hi[linear]
         offsets = np.array([q for _, q in region.quadrics]).reshape(-1, n)
         tilted = self.frame.is_tilted
-        m = len(region.A)
-        limits = kernels.aligned((2, kernels.padded(m)))
-        limits[:, :m] = region.lo, region.hi
-        return stack, columns, limits, offsets, m, len(factor) * tilted, tilted, self.radius
+        curved = len(factor) * tilted
+        return stack, columns, self._bounds(), limits, offsets, m, curved, tilted, self.radius
 
     def advance(self, points: Array, streams: Streams, thin: int, lazy: bool, out: Array) -> Tally:
         walker = kernels.load("hnr._core").LineWalker(*self.ready(), lazy)
@@ -103,13 +128,13 @@ class Coordinate(LineWalk):
         if frame.raw or not 1 < n <= min(len(rows), CORNER_DIMENSIONS):
             return None
         # Gram and Schmidt, each time on the nearest row that is still mostly new.
-        rest, chosen = rows.copy(), []
-        for _ in range(n):
-            new = np.einsum("ij,ij->i", rest, rest)
+        new, spanned, chosen = np.ones(len(rows)), np.zeros((n, n)), []
+        for k in range(n):
             row = int(np.argmax(new >= 0.9 * new.max()))
             if new[row] < 1 / LONGEST_EDGE**2:
                 return None
-            rest -= np.outer(rest @ rest[row] / new[row], rest[row])
+            spanned[k] = (rows[row] - spanned[:k] @ rows[row] @ spanned[:k]) / np.sqrt(new[row])
+            new -= (rows @ spanned[k]) ** 2
             chosen.append(row)
         edges = np.linalg.inv(rows[chosen])
         return edges if np.linalg.norm(edges, axis=0).max() <= LONGEST_EDGE else None
