@@ -13,7 +13,7 @@ from scipy.stats import multivariate_normal
 
 import hnr
 
-SEEDS = 16
+SEEDS = 12
 
 
 def measure(call: Callable[[int], float]) -> tuple[float, float]:
@@ -46,8 +46,8 @@ def main() -> None:
         ]
         for low, high, name, cov in cases:
             problem = np.full(n, float(low)), np.full(n, float(high)), cov
-            # By default SciPy takes seconds on the largest orthant, so its points are capped.
-            for maxpts in 1000, None if n < 20 else 20_000:
+            # By default SciPy takes seconds on the larger boxes, so its points are capped.
+            for maxpts in {5: [1000, None], 20: [1000, 20_000], 100: [1000]}[n]:
                 error, spent = measure(partial(theirs, *problem, maxpts))
                 our_error, our_spent = measure(partial(ours, *problem, error))
                 print(
