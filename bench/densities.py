@@ -13,7 +13,8 @@ from harness import Source, header, hnr_source, least_ess, number, ratio, row
 import hnr
 
 SIZES = 10, 100
-HOPSY_STEPS = {10: (20_000, 200_000), 100: (60_000, 2_000_000)}  # in the search, and in the race
+PLAIN_SIZES = 10, 30  # a plain function on 100 variables can take minutes
+HOPSY_STEPS = {10: (10_000, 100_000), 100: (40_000, 1_200_000)}  # in the search, and in the race
 
 
 def rate(source: Source, draws: int = 4000) -> float:
@@ -111,7 +112,7 @@ class Counted:
 
 def calls() -> None:
     header("Function", "n", "Walk", "Calls in the set-up", "Calls for each ESS")
-    for n in SIZES:
+    for n in PLAIN_SIZES:
         turn = problems.rotation(n)
         oracles = {
             "Oracle, ball": lambda x: x @ x <= 1,

@@ -17,6 +17,7 @@ from hnr.walks.functions import Functions
 BEND = 4.0  # the second difference that ends a step: two standard deviations of a Gaussian
 NOISE = 1e-9  # differences under this share of the value may be round-off in the user's function
 LONGEST, SHORTEST = 2.0**12, 2.0**-80  # steps, in one look
+TAIL_DOUBLINGS, HEAVY_DROP = 24, 55.0  # the inverse cube of the distance falls by 50 in that many
 MARGIN = 0.9  # of the way to a wall, so that no point is outside by round-off
 
 
@@ -98,6 +99,22 @@ def along_axes(landscape: Landscape) -> Axes:
         precision[walled] = 1.5 / steps[walled].clip(SHORTEST) ** 2
         slope[walled] = precision[walled] * (ahead - behind) / 2
     return Axes(steps, slope, precision, bool(walled.any()))
+
+
+def has_heavy_tail(landscape: Landscape) -> bool:
+    """Tell whether the density falls along some axis as too low a power to have a variance.
+
+    A concave log-density that has fallen by 1 falls at least in proportion from there on.
+    """
+    rays = np.concatenate([np.eye(landscape.frame.dim), -np.eye(landscape.frame.dim)])
+    height, falling = landscape(0 * rays[:1])[0], np.zeros(len(rays), bool)
+    for power in range(TAIL_DOUBLINGS + 1):
+        drop = height - landscape(2.0**power * rays)
+        falling |= (drop > 1) & (power <= TAIL_DOUBLINGS // 2)
+        rays, falling = rays[drop < HEAVY_DROP], falling[drop < HEAVY_DROP]
+        if not len(rays):
+            break
+    return bool(falling.any())
 
 
 def curvature(landscape: Landscape, steps: Array) -> Array:

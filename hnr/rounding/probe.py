@@ -18,7 +18,7 @@ from hnr.density import LogDensity
 from hnr.errors import InputError
 from hnr.frame import Frame
 from hnr.progress import Progress
-from hnr.rounding.differences import Axes, Landscape, along_axes, curvature
+from hnr.rounding.differences import Axes, Landscape, along_axes, curvature, has_heavy_tail
 from hnr.rounding.guess import closed_form_guess
 from hnr.rounding.warmup import settle
 from hnr.targets import Target, Tilted
@@ -51,7 +51,13 @@ def first_guess(body: Body, target: Target, hint: Array | None = None) -> Frame:
         chart = _Chart(body, target, origin, np.diag(unit))
         axes = along_axes(Landscape(chart.frame))
         if axes.steps.all():
-            return _climb(chart, axes)
+            frame = _climb(chart, axes)
+            if has_heavy_tail(Landscape(frame)):
+                raise InputError(
+                    "the log-density is not concave: its tails fall so slowly that the target has "
+                    "infinite mass or infinite variance"
+                )
+            return frame
     raise InputError(
         "found no part of the body, of full dimension, where "
         + ("the log-density is finite" if target.log_density else "contains is true")
@@ -77,11 +83,14 @@ def _footholds(frame: Frame, hint: Array | None) -> Iterator[Array]:
     """Yield points strictly within the walls where the density is positive, the likeliest first."""
     region, functions = frame.region, Functions(frame)
     centre = region.shift
+    if hint is not None:
+        start = hint.mean(axis=0)[None]
+        # Off the boundary, but by no more than the user's unit.
+        shares = 0.5 ** np.arange(1, 40) / max(np.abs(centre - start).max(), 1)
+        near = _inward(start, centre, shares)[:, 0]
+        yield from near[np.isfinite(functions(near))][:1]
     if np.isfinite(functions(centre[None])[0]):
         yield centre
-    if hint is not None:
-        near = _inward(hint.mean(axis=0)[None], centre, 0.5 ** np.arange(1, 40))[:, 0]
-        yield from near[np.isfinite(functions(near))][:1]
     rng = np.random.default_rng(0)
     for _ in range(SEARCHES):
         x = _scatter(region, rng) @ region.matrix.T + centre
@@ -161,7 +170,7 @@ def _climb(chart: _Chart, axes: Axes) -> Frame:
         step, gain = _line_search(Landscape(chart.frame), guess.shift, axes.steps)
         heading = chart.frame.region.matrix @ step if gain > dim else None
         chart = chart.moved(guess.matrix, step)
-        check_spread(chart.frame.region, heading)
+        check_spread(chart.frame.region, chart.axes, heading)
         change = np.linalg.svd(np.linalg.solve(before, chart.axes), compute_uv=False)
         stride = np.linalg.solve(guess.matrix, step)
         rise += gain

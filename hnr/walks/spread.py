@@ -25,18 +25,23 @@ def _is_bounded(region: Region) -> bool:
         return False
 
 
-def check_spread(region: Region, heading: Array | None = None) -> None:
+def _is_stretched(matrix: Array) -> bool:
+    lengths = np.linalg.norm(matrix, axis=1, keepdims=True)
+    scales = np.linalg.svd(matrix / np.where(lengths, lengths, 1), compute_uv=False)
+    return bool(scales[0] > MOST_STRETCHED * scales[-1])
+
+
+def check_spread(region: Region, axes: Array | None = None, heading: Array | None = None) -> None:
     """Refuse the law to which `region` is fitted if it has no end, or is too thin for float64.
 
+    `axes` are the region's in those of the body's hull, through which its map was multiplied.
     `heading` is the direction in which the density is still rising, if it is.
     """
     spread = np.linalg.norm(region.matrix, axis=1)
-    varies = spread > 0
-    scales = np.linalg.svd(region.matrix[varies] / spread[varies, None], compute_uv=False)
-    stretched = scales[0] > MOST_STRETCHED * scales[-1]
-    thin = (spread < THINNEST * np.abs(region.shift))[varies].all() or (
-        heading is not None and (spread < THINNEST * np.abs(region.shift))[varies].any()
-    )
+    stretched = _is_stretched(region.matrix) or (axes is not None and _is_stretched(axes))
+    # One coordinate may be all but fixed by the body itself.
+    blurred = (spread < THINNEST * np.abs(region.shift))[spread > 0]
+    thin = blurred.all() if heading is None else blurred.any()
     runs_off = stretched or spread.max() > WIDEST or (thin and heading is not None)
     if runs_off and not _is_bounded(region):
         ray = heading

@@ -94,6 +94,8 @@ def test_an_oracle_with_no_volume_is_named():
         (SPACE, lambda x: -abs(x @ TURN[:, 1:]).sum(axis=1)),
         (SPACE, lambda x: flat(x @ TURN[:, 1:])),
         (SPACE, lambda x: -np.logaddexp(0, x @ TURN).sum(axis=1)),
+        (hnr.Polytope(A_eq=[[1, 1, 1]], b_eq=1), lambda x: gaussian(x[:, :1])),
+        (hnr.Polytope(A_eq=[[1, 2, 3]], b_eq=1), lambda x: flat(x[:, :1])),
         (ORTHANT, lambda x: x @ [1, -1, -1]),
         (ORTHANT, lambda x: x @ [0, -1, -1]),
         (ORTHANT, lambda x: np.log(x).sum(axis=1)),
@@ -104,6 +106,11 @@ def test_infinite_mass_is_named(body, density):
     with pytest.raises(hnr.UnboundedError, match="infinite mass") as caught:
         hnr.Sampler(body, vectorized(density), rng=0)
     assert caught.value.direction.shape == (3,)
+
+
+def test_tails_with_no_variance_are_named():
+    with pytest.raises(ValueError, match="not concave"):
+        hnr.Sampler(SPACE, vectorized(lambda x: -np.log1p(x**2).sum(axis=1)), rng=0)
 
 
 def test_mass_too_thin_for_float64_is_named():
