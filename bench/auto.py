@@ -39,6 +39,8 @@ def run(name, walk):
 
     sampler, before = harness.best_of(set_up)
     trace, seconds = harness.best_of(lambda: sampler.run(DRAWS // sampler.chains))
+    if seconds < 0.005:  # mostly the cost of a call, not of the walk
+        seconds = harness.best_of(lambda: sampler.run(10 * trace.draws.shape[1]))[1] / 10
     return sampler.walk, trace.draws, before, seconds
 
 
@@ -72,7 +74,7 @@ def measure(args, name):
 
 
 if __name__ == "__main__":
-    limit = {"type": float, "default": 5, "help": "give up on an explicit walk after these seconds"}
+    limit = {"type": float, "default": 5, "help": "an explicit walk's CPU seconds"}
     arguments = harness.options(__doc__, LINES, limit=limit)
     harness.header("Body (ESS/s; set-up and 1,000 ESS)", "Chosen", *WALKS, "Steady", "Whole job")
     for line in arguments.lines:

@@ -13,7 +13,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -116,11 +116,26 @@ class UnfinishedError(Exception):
 
 @contextmanager
 def interpreter(limit: float | None = None, build: str | None = None) -> Iterator[Callable]:
-    """Yield ``call(job, *args)``, which gives the result and the peak MB of a new interpreter."""
+    """Yield ``call(job, *args)``, which gives the result and the peak MB of a new interpreter.
+
+    Each call may take `limit` CPU seconds.
+    """
+
+    import psutil
+
+    def spent() -> float:
+        total = sum(worker.cpu_times()[:4])
+        with suppress(psutil.NoSuchProcess):
+            total += sum(sum(child.cpu_times()[:2]) for child in worker.children())
+        return total
 
     def call(job: Callable, *args: Any) -> tuple[Any, float]:
+        start, result = spent(), pool.apply_async(_with_peak, (job, args, build))
         try:
-            return pool.apply_async(_with_peak, (job, args, build)).get(limit)
+            while not result.ready() and (limit is None or spent() < start + limit):
+                result.wait(0.2)
+                worker.status()  # raises if it has crashed
+            return result.get(0)
         except multiprocessing.TimeoutError:
             raise UnfinishedError(f"over {limit:g} s") from None
         except Exception as error:
@@ -128,6 +143,7 @@ def interpreter(limit: float | None = None, build: str | None = None) -> Iterato
             raise UnfinishedError(f"fails ({type(error).__name__})") from None
 
     with multiprocessing.get_context("spawn").Pool(1) as pool:
+        worker = psutil.Process(pool.apply(os.getpid))
         yield call
 
 
