@@ -56,13 +56,23 @@ def seconds(body):
 
 def ranged(body):
     """Tell which variables have a range. Each solution settles all that it moves."""
-    from scipy.optimize import linprog
+    import highspy
 
     low, high = np.full(body.ambient_dim, np.inf), np.full(body.ambient_dim, -np.inf)
-    bounds, options = np.c_[body.lb, body.ub], {"primal_feasibility_tolerance": FVA_ZERO}
+    S, solver = scipy.sparse.csr_array(body.A_eq), highspy.Highs()
+    solver.silent()
+    solver.setOptionValue("primal_feasibility_tolerance", FVA_ZERO)
+    solver.addVars(len(low), body.lb, body.ub)
+    solver.addRows(S.shape[0], body.b_eq, body.b_eq, S.nnz, S.indptr[:-1], S.indices, S.data)
 
     def explore(cost):
-        x = linprog(cost, A_eq=body.A_eq, b_eq=body.b_eq, bounds=bounds, options=options).x
+        solver.changeColsCost(len(low), np.arange(len(low)), cost.astype(float))
+        solver.run()  # from the last basis
+        if solver.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+            solver.clearSolver()
+            solver.run()
+        assert solver.getModelStatus() == highspy.HighsModelStatus.kOptimal
+        x = np.array(solver.getSolution().col_value)
         np.minimum(low, x, out=low)
         np.maximum(high, x, out=high)
 

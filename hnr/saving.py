@@ -111,8 +111,8 @@ def _rebuild(arrays: dict[str, np.ndarray]) -> tuple[Body, targets.Target, Plan,
             raise InputError(f"its array {key!r} is malformed")
         return array
 
-    body = storage.from_arrays(storage._under(arrays, "body."))
-    target = targets.from_arrays(storage._under(arrays, "target."))
+    body = storage.from_arrays(storage.under(arrays, "body."))
+    target = targets.from_arrays(storage.under(arrays, "target."))
     size = body.ambient_dim
     n = take("region.matrix", size, None).shape[1]
     m, count = len(take("region.A", None, n)), len(take("points", None, n))
@@ -129,7 +129,7 @@ def _rebuild(arrays: dict[str, np.ndarray]) -> tuple[Body, targets.Target, Plan,
     frame = Frame(region, target, float(take("inner_scale")), raw=not arrays["rounded"])
     kinds: list[type[Walk]] = [*WALKS, Still]
     kind = {kind.name: kind for kind in kinds if not kind.obstacle(frame)}[str(arrays["walk"])]
-    walk = kind(frame, storage._under(arrays, "settings."))
+    walk = kind(frame, storage.under(arrays, "settings."))
     chains = Chains(
         walk,
         take("basis", n, n) if "basis" in arrays else None,

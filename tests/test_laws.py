@@ -8,7 +8,7 @@ import hnr
 from hnr import walks
 
 WALKS = ["auto", *dict.fromkeys(kind.name for kind in walks.WALKS)]
-NO_BILLIARD = {laws.gaussian_in_a_ball, laws.exponential_ball, *laws.CALLING_BACK}
+NO_BILLIARD = {laws.gaussian_in_a_ball, laws.exponential_ball, laws.oracle_ball}
 
 
 def check(make, walk, count, **options):

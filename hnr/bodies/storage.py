@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from functools import reduce
 from operator import and_
+from typing import Any
 
 import numpy as np
 
@@ -40,20 +41,31 @@ def _build(arrays: Mapping[str, np.ndarray]) -> Body:
             names=arrays.get("names"),
         )
     if kind == "intersection":
-        return reduce(and_, (_build(_under(arrays, f"{i}.")) for i in range(int(arrays["parts"]))))
+        return reduce(and_, (_build(under(arrays, f"{i}.")) for i in range(int(arrays["parts"]))))
     raise InputError(f"its kind, {kind!r}, is unknown")
 
 
-def _under(arrays: Mapping[str, np.ndarray], prefix: str) -> dict[str, np.ndarray]:
+def under(arrays: Mapping[str, np.ndarray], prefix: str) -> dict[str, np.ndarray]:
     return {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}
 
 
 def _matrix(arrays: Mapping[str, np.ndarray], key: str) -> Matrix:
     if key in arrays:
         return arrays[key]
-    from scipy import sparse
-
     data, indices, indptr = (arrays[f"{key}.{part}"] for part in ("data", "indices", "indptr"))
-    matrix = sparse.csr_array((data, indices, indptr), shape=(len(indptr) - 1, len(arrays["lb"])))
-    matrix.check_format()
-    return matrix
+    return compressed_rows(key, data, indices, indptr, len(arrays["lb"]))
+
+
+def compressed_rows(name: str, values: Any, columns: Any, starts: Any, width: int) -> Any:
+    """Return a CSR matrix from the parts in a file. SciPy trusts them, and bad ones crash it."""
+    from scipy.sparse import csr_array
+
+    flat = values.ndim == columns.ndim == starts.ndim == 1 and values.dtype.kind in "biuf"
+    if flat and starts.size and {columns.dtype.kind, starts.dtype.kind} <= set("iu"):
+        count = starts[-1]  # the other parts may have room to spare
+        rising = starts[0] == 0 and (starts[:-1] <= starts[1:]).all()
+        values, columns = values[:count], columns[:count]
+        inside = ((columns >= 0) & (columns < width)).all()
+        if rising and inside and len(values) == len(columns) == count:
+            return csr_array((values.astype(float), columns, starts), (len(starts) - 1, width))
+    raise InputError(f"the sparse matrix {name} is damaged: its indices do not fit its shape")

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from hnr import limits
+from hnr.bodies.storage import compressed_rows
 from hnr.errors import InputError
-from hnr.io.rows import compressed_rows
 from hnr.io.source import CHUNK_BYTES, check_size, quote
 
 Element = tuple[int, memoryview]

@@ -7,8 +7,9 @@ import numpy as np
 
 from hnr import limits
 from hnr.bodies.polytope import Polytope
+from hnr.bodies.storage import compressed_rows
 from hnr.errors import InputError
-from hnr.io.rows import compressed_rows, quoted
+from hnr.io.rows import quoted
 from hnr.io.source import check_size
 
 ARGUMENTS = ("A", "b", "A_eq", "b_eq", "lb", "ub", "names")

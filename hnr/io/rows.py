@@ -43,21 +43,6 @@ def sparse_matrix(entries: Sequence[tuple[int, int, float]], rows: int, columns:
     return csr_array((table["value"], (table["row"], table["column"])), shape=(rows, columns))
 
 
-def compressed_rows(name: str, values: Any, columns: Any, starts: Any, width: int) -> Any:
-    """Return a CSR matrix from the parts in a file. SciPy trusts them, and bad ones crash it."""
-    from scipy.sparse import csr_array
-
-    flat = values.ndim == columns.ndim == starts.ndim == 1 and values.dtype.kind in "biuf"
-    if flat and starts.size and {columns.dtype.kind, starts.dtype.kind} <= set("iu"):
-        count = starts[-1]  # the other parts may have room to spare
-        rising = starts[0] == 0 and (starts[:-1] <= starts[1:]).all()
-        values, columns = values[:count], columns[:count]
-        inside = ((columns >= 0) & (columns < width)).all()
-        if rising and inside and len(values) == len(columns) == count:
-            return csr_array((values.astype(float), columns, starts), (len(starts) - 1, width))
-    raise InputError(f"the sparse matrix {name} is damaged: its indices do not fit its shape")
-
-
 def between(
     matrix: Any,
     low: ArrayLike,
