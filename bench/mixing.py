@@ -117,6 +117,13 @@ def unrounded() -> None:
     row("lazy hit-and-run", *(f"{number(value)} ± {number(error)}" for value, error in found))
 
 
+def localize() -> None:
+    body, times = hnr.shapes.simplex(6), np.geomspace(0.1, 1e4, 10)
+    header("Job", "CPU time")
+    seconds = harness.timed(lambda: hnr.localize(body, times, paths=300, rng=0))[1]
+    row("localize: 300 paths, 10 times, 6-d simplex", duration(seconds))
+
+
 def plot(results: dict, path: Path) -> None:
     from matplotlib.figure import Figure
 
@@ -140,10 +147,12 @@ def plot(results: dict, path: Path) -> None:
 
 if __name__ == "__main__":
     picture = {"type": Path, "help": "where to save the picture"}
-    args = harness.options(__doc__, ["study", "unrounded"], plot=picture)
+    args = harness.options(__doc__, ["study", "unrounded", "localize"], plot=picture)
     if "study" in args.lines:
         measured = study()
         if args.plot:
             plot(measured, args.plot)
     if "unrounded" in args.lines:
         unrounded()
+    if "localize" in args.lines:
+        localize()

@@ -127,6 +127,12 @@ def test_every_walk_reaches_equilibrium(walk):
     assert_near(found, [0.9, 0])
 
 
+def test_the_slab_is_not_chosen_by_noise_in_many_dimensions():
+    space, target = hnr.Polytope(lb=[-np.inf] * 150), hnr.Gaussian(0, 1)
+    found = mixing.distance_to_stationarity(space, 0, target, M=1.5, chains=1024, rng=0)
+    assert_near(found, 1 / 3)
+
+
 def test_the_formulas():
     assert mixing.distance_bound(2, 1, M=3, s=0.1) == pytest.approx(0.3 + 3 / 4)
     bound = mixing.mixing_time_bound(10, M=1, eps=math.exp(-2), C=3, psi=0.5)

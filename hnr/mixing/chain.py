@@ -157,14 +157,15 @@ def _widest_gap(values: Array, reference: Array) -> tuple[float, float, float]:
 
 
 def _distance(x: Array, reference: Array, direction: Array) -> tuple[float, float]:
-    """Choose a slab with a quarter of the points, and measure it with the others.
+    """Find the drift with some points, choose a slab with others, and measure with the rest.
 
-    Measuring with the points that chose it would show a distance even in equilibrium.
+    Any that did two of these would show a distance even in equilibrium.
     """
-    (scouts, x), (guide, reference) = (
-        np.split(points, [len(points) // (4 * LANES) * LANES]) for points in (x, reference)
+    (early, scouts, x), (base, guide, reference) = (
+        np.split(points, len(points) // (8 * LANES) * LANES * np.array([1, 3]))
+        for points in (x, reference)
     )
-    axes = direction, scouts.mean(axis=0) - guide.mean(axis=0)
+    axes = direction, early.mean(axis=0) - base.mean(axis=0)
     found = [(*_widest_gap(scouts @ axis, guide @ axis), axis) for axis in axes]
     gap, low, high, axis = max(found, key=lambda slab: abs(slab[0]))
     ours, theirs = (((p @ axis > low) & (p @ axis <= high)) * 1.0 for p in (x, reference))

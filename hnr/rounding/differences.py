@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from hnr.checks import Array
 from hnr.frame import Frame
-from hnr.walks.functions import Functions
+from hnr.walks.functions import Functions, within_walls
 
 BEND = 4.0  # the second difference that ends a step: two standard deviations of a Gaussian
 NOISE = 1e-9  # differences under this share of the value may be round-off in the user's function
@@ -29,12 +29,7 @@ class Landscape:
 
     def within_walls(self, y: Array) -> NDArray[np.bool_]:
         """Tell which points are well inside the rows and quadrics."""
-        region, y = self.frame.region, y / MARGIN
-        value = y @ region.A.T
-        inside = np.asarray(((value > region.lo) & (value < region.hi)).all(axis=1))
-        for M, q in region.quadrics:
-            inside &= np.sum((y @ M.T + q) ** 2, axis=1) < 1
-        return inside
+        return within_walls(self.frame.region, y / MARGIN)
 
     def __call__(self, y: Array) -> Array:
         region, (factor, slope) = self.frame.region, self.frame.potential

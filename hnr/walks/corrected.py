@@ -8,6 +8,7 @@ see. So unless the model is faithful, each step of a draw after the first also b
 along the axes, which leave any tail at once.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -23,13 +24,13 @@ from hnr.walks import _callback
 from hnr.walks.base import Streams, Tally, Walk
 from hnr.walks.billiard import Billiard
 from hnr.walks.callback import OTHER_FORM, AskingCoordinate, default_chains
-from hnr.walks.functions import Functions
+from hnr.walks.functions import Functions, within_walls
 
 ACCEPTANCE = 0.42  # the aim; flights of random length then move furthest for each call
 FIT_DRAWS = 8  # for each dimension: noise in the model then adds a tenth to its misfit
 LEAST_FIT_DRAWS = 512
 FAITHFUL = 0.99  # a model under which this share of flights is accepted needs no slices
-SWEEP = 4  # steps whose slices together move every axis
+SWEEP = 4  # steps at full pace whose slices together move every axis
 SHORT_RUN = 1.5  # slices cost this much more when so few are taken at a time
 OWN_SETTINGS = "model", "pace", "slices"
 NEGLIGIBLE = 0.1  # a model whose variance is less is dropped, since straight flights cost less
@@ -182,7 +183,8 @@ class CorrectedBilliard(Walk):
             if slices:
                 self._slicer.advance(points, streams, slices, lazy, unused)
             if slices or not index:
-                inset = np.where(_on_walls(self.frame, points), 1 - _callback.WALL_INSET, 1)
+                clear = within_walls(region, points * (1 + _callback.WALL_INSET / 2))
+                inset = np.where(clear, 1, 1 - _callback.WALL_INSET)[:, None]
                 excess = heights(inset * points @ to_user + region.shift)
                 excess += points @ model[0] + points**2 @ model[1] / 2
             for _ in range(thin):
@@ -203,9 +205,11 @@ class CorrectedBilliard(Walk):
         flights, tuned = self._flights.adapted(tally[:-2], steps)
         rate, old = (tally[-1] + 1) / (tally[-2] + 1), float(self.settings["pace"])
         pace = min(old * (rate / ACCEPTANCE) ** 1.5, 1.0)
-        slices = self.settings["slices"] or (rate < FAITHFUL) * -(-self.frame.dim // SWEEP)
+        # Short flights diffuse, so a draw takes more of them, as the inverse square of the pace.
+        sliced = self.settings["slices"] > 0
+        slices = math.ceil(self.frame.dim * pace**2 / SWEEP) if sliced or rate < FAITHFUL else 0
         settings = self.settings | flights.settings | {"pace": pace, "slices": slices}
-        steady = abs(np.log(pace / old)) < 0.2 and slices == self.settings["slices"]
+        steady = abs(np.log(pace / old)) < 0.2 and (slices > 0) == sliced
         return type(self)(self.frame, settings), bool(tuned and steady)
 
 
@@ -213,13 +217,3 @@ class WideCorrectedBilliard(CorrectedBilliard):
     """With more chains, for a vectorised function of few variables."""
 
     chains = batch = 256
-
-
-def _on_walls(frame: Frame, points: Array) -> Any:
-    """Tell, as a column, which points might be outside the body by round-off."""
-    region, further = frame.region, points * (1 + _callback.WALL_INSET / 2)
-    value = further @ region.A.T
-    outside = ((value > region.hi) | (value < region.lo)).any(axis=1, keepdims=True)
-    for M, q in region.quadrics:
-        outside |= np.sum((further @ M.T + q) ** 2, axis=1, keepdims=True) > 1
-    return outside

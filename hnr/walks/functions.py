@@ -3,13 +3,24 @@
 from typing import Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hnr.bodies.ellipsoid import brief
+from hnr.bodies.region import Region
 from hnr.checks import Array
 from hnr.density import SIGNATURES, LogDensity
 from hnr.errors import InputError
 from hnr.frame import Frame
 from hnr.walks._callback import Native
+
+
+def within_walls(region: Region, y: Array) -> NDArray[np.bool_]:
+    """Tell which rows of `y` lie strictly inside the region's rows and quadrics."""
+    value = y @ region.A.T
+    inside = np.asarray(((value > region.lo) & (value < region.hi)).all(axis=1))
+    for M, q in region.quadrics:
+        inside &= np.sum((y @ M.T + q) ** 2, axis=1) < 1
+    return inside
 
 
 def refuse_bad(x: Array, values: Array) -> None:
