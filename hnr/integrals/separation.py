@@ -13,6 +13,7 @@ import numpy as np
 
 from hnr import kernels, threads
 from hnr.checks import Array
+from hnr.errors import PrecisionError
 from hnr.integrals.estimate import ROUND_OFF, Estimate, cautious, check_cost
 from hnr.progress import Progress
 
@@ -136,7 +137,9 @@ def box_probability(
     kept = np.flatnonzero(near > -FAR)
     if not kept.size:
         return Estimate(0.0, 0.0)
-    if near.max() > FAR or width.min() < 1 / FAR:
+    if near.max() > FAR:
+        raise PrecisionError("the body is too many standard deviations from the mean for float64")
+    if width.min() < 1 / FAR:
         return None
     n, lo, width, scale = len(kept), near[kept], width[kept], np.where(below < above, -sd, sd)[kept]
     marginals = kernel.describe(lo, width)[0]

@@ -228,6 +228,11 @@ def test_rtol_below_round_off_is_refused():
         hnr.volume(shapes.cube(3), rtol=1e-17)
 
 
+def test_a_tail_past_float64_is_refused():
+    with pytest.raises(hnr.PrecisionError, match="standard deviations"):
+        hnr.gaussian_probability(Polytope(lb=[1e200, 0]), 0, 1)
+
+
 def test_bad_arguments_are_named():
     with pytest.raises(ValueError, match="mean"):
         hnr.gaussian_probability(shapes.cube(2), [0, 0, 0], 1)
