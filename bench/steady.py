@@ -17,7 +17,8 @@ TITLES = {
     "iJO1366": "iJO1366, 582-d",
     "orthant": "Gaussian on the orthant, 100-d",
 }
-# The winners of --search, each with the draws that it needs for one effective draw.
+# The winners of --search, each with the draws that it needs for one effective draw. The random body
+# has the cube's, and hopsy on iJO1366 has the usual thinning of n^2 / 6.
 BEST = {
     "e_coli_core": {
         "hopsy": (Setting("coordinate", 192), 3),
