@@ -10,7 +10,12 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 # Kernels that hnr.kernels.load chooses by CPU. Every other .pyx is built once.
-VECTORISED = ["hnr._core", "hnr.walks._billiard", "hnr.integrals._separation"]
+VECTORISED = [
+    "hnr._core",
+    "hnr.walks._billiard",
+    "hnr.walks._callback",
+    "hnr.integrals._separation",
+]
 
 PLATFORM = sysconfig.get_platform()
 if PLATFORM.startswith("win"):

@@ -11,7 +11,7 @@ from hnr.rounding._memory import moments
 
 # Draws this correlated have an ESS of 0.8 n, so its noisy estimate stays over the promised n / 2.
 RESIDUAL = 0.1
-TRUSTED = 0.6  # a correlation above this is too near 1 to extrapolate from
+TRUSTED = 0.7  # a correlation above this is too near 1 to extrapolate from
 TAIL = 9.0  # squares are capped at this many variances, so that no one draw sways them
 BLOCK = 256  # the most directions studied at a time, which bounds the memory
 BATCH = 16  # draws in a batch mean: several times the memory of a walk whose lag is trusted

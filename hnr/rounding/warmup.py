@@ -52,7 +52,7 @@ def _pilot(chains: Chains, lag: int, crew: Crew) -> Array:
     """Burn in, let the walk tune itself, and return draws `lag` steps apart."""
     dim = chains.walk.frame.dim
     affordable = CHEAP_PILOT / (lag * chains.walk.cost)
-    size = int(max(PILOT, 3 * dim, min(affordable, PILOT * min(dim / 16, 4))))
+    size = int(max(PILOT, dim, min(3 * dim, 4 * PILOT), min(affordable, PILOT * min(dim / 16, 4))))
     chains.burn_in(BURN_IN * lag, crew)
     count = BATCH * max(-(-size // (BATCH * len(chains.points))), 2)
     draws = chains.advance(count, lag, crew)

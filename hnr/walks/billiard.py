@@ -22,7 +22,9 @@ from hnr.walks.base import Streams, Tally, Walk
 FLIGHT_TIME = 2.5  # in standard deviations: best for simplices, and enough to mix a cube at once
 JITTER = 0.3  # a random share of the time, either way, so that no orbit can close
 SOFTEST = 0.25  # directions whose precision is under this share of the law's get a random force
-MARGIN = 1e-6  # of the walls, times the root of the dimension: several times the flight's drift
+DRIFT = 3.2e-8  # a row's measured round-off in a straight flight, over time * sqrt(dim + 14)
+MARGIN = 4  # drifts by which the walls move out: more would only have more end points refused
+ROUND_OFF = 2.4e-7  # two ulps of float32
 REFUSALS = 0.02  # the share of end points that the rows left out of the flight may refuse
 WORTH_PRUNING = 0.9  # a smaller saving of rows does not pay for the refusals
 FEW_ROWS = 4 * LANES  # leaving rows out of so short a pass saves nothing
@@ -167,11 +169,11 @@ class Billiard(Walk):
         limits[:, place] = region.lo, region.hi
 
         force, stiffness, time = self._motion()
-        margin = MARGIN * np.sqrt(n)
+        margin = MARGIN * DRIFT * time * np.sqrt(n + 14) * (1 if force is None else 2)
         walls = kernels.aligned((2, size), np.float32)
         with np.errstate(over="ignore"):
             walls[:] = limits[:, :size] + [[-1], [1]] * (
-                margin * time + MARGIN * np.abs(limits[:, :size])
+                margin + ROUND_OFF * np.abs(limits[:, :size])
             )
         flight = stack[:size]
         gram = kernels.aligned((size if _gram_fits(size, self.frame) else curved, size), np.float32)
@@ -183,14 +185,14 @@ class Billiard(Walk):
         return Table(
             exact_panels=panels(stack),
             exact_limits=limits,
-            reach=np.minimum(limits[1], -limits[0])[::LANES] * (1 - MARGIN),
+            reach=np.minimum(limits[1], -limits[0])[::LANES] * (1 - ROUND_OFF),
             panels=panels(flight, np.float32),
             back_panels=panels(flight.T, np.float32),
             walls=walls,
             gram=gram,
             quadrics=len(region.quadrics),
             quadric_rows=padded(n + 1),
-            room=1 + 4 * MARGIN,
+            room=1 + 16 * ROUND_OFF,
             force=force,
             stiffness=stiffness,
             spans=tuple(2 * np.tan(omega * times / 2) / omega if omega else times),

@@ -85,7 +85,7 @@ def test_the_walls_are_widened_by_more_than_the_drift(n, build):
             near = region.hi[flown] - region.A[flown] @ y < 1
             drifts.extend((values[table.place[flown]] - region.A[flown] @ y)[near])
     margin = (table.walls[1, table.place[flown]] - region.hi[flown]).min()
-    assert 6 * np.std(drifts) < margin < 1e-4
+    assert 3.5 * np.std(drifts) < margin < 1e-4
 
 
 def test_a_chain_stays_put_at_the_cap():
