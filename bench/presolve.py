@@ -12,7 +12,9 @@ import scipy.sparse.linalg  # its import is not the presolve's time
 
 import hnr
 
-FVA_ZERO = 1e-9  # HiGHS's tolerance here; a smaller range is nothing to it
+TOLERANCE = 1e-9  # for HiGHS
+NOISE = 1e-12  # of the largest bound: a smaller range is HiGHS's round-off
+STEEP = 1e6  # a cost of 1 would leave the thinnest ranges under its dual tolerance
 
 
 def tangent_planes(rows, size, stretch=1.0):
@@ -59,9 +61,10 @@ def ranged(body):
     import highspy
 
     low, high = np.full(body.ambient_dim, np.inf), np.full(body.ambient_dim, -np.inf)
+    zero = NOISE * np.abs([body.lb, body.ub]).max()
     S, solver = scipy.sparse.csr_array(body.A_eq), highspy.Highs()
     solver.silent()
-    solver.setOptionValue("primal_feasibility_tolerance", FVA_ZERO)
+    solver.setOptionValue("primal_feasibility_tolerance", TOLERANCE)
     solver.addVars(len(low), body.lb, body.ub)
     solver.addRows(S.shape[0], body.b_eq, body.b_eq, S.nnz, S.indptr[:-1], S.indices, S.data)
 
@@ -78,13 +81,13 @@ def ranged(body):
 
     rng = np.random.default_rng(0)
     for _ in range(60):
-        explore(rng.normal(size=len(low)) * ~(high - low > FVA_ZERO))
+        explore(rng.normal(size=len(low)) * ~(high - low > zero))
     for i in range(len(low)):
         for sign in (-1, 1):
             at_bound = high[i] >= body.ub[i] if sign < 0 else low[i] <= body.lb[i]
-            if high[i] - low[i] <= FVA_ZERO and not at_bound:
-                explore(sign * (np.arange(len(low)) == i))
-    return high - low > FVA_ZERO
+            if high[i] - low[i] <= zero and not at_bound:
+                explore(STEEP * sign * (np.arange(len(low)) == i))
+    return high - low > zero
 
 
 def main():

@@ -22,14 +22,27 @@ cdef enum:
     MAP_BLOCK = 64  # points mapped at a time, so that a panel is read once for all of them
 
 
+cdef struct Parabola:
+    # A form y' P y + 2 l y along a line is constant + 2 t linear + t^2 square.
+    double constant[LANES]
+    double linear[LANES]
+    double square[LANES]
+
+
 cdef struct Layout:
-    # The stack's rows: `linear` constraints; the identity; `dim` rows M for each quadric
-    # |M y + q| <= 1; then the target's `curved` rows F and `tilted` row c, which give the
-    # potential |F y|^2 / 2 + c y.
+    # The stack's rows: `linear` constraints; the identity; `dim` rows P and a row l for each
+    # quadric y' P y + 2 l y <= 1; then `curved` rows P and a row l for the target, whose
+    # potential is half that form, and is zero unless `tilted`.
     Py_ssize_t dim, linear, quadrics, curved, tilted
     const double* lo
     const double* hi
-    const double* q
+    Parabola* walls  # for each quadric
+
+
+cdef struct Line:
+    const double* rates  # the stack times the direction
+    bint own  # whether each lane has a direction of its own
+    Py_ssize_t axis  # that the direction lies along, or -1
 
 
 cdef struct Ends:
@@ -122,33 +135,63 @@ cdef inline void cut_each(
     out[0] = ends
 
 
-cdef struct Parabola:
-    # |v + t w|^2 = constant + 2 t linear + t^2 square
-    double constant[LANES]
-    double linear[LANES]
-    double square[LANES]
-
-
-cdef inline void along_line(
-    const double* values, const double* rates, bint own, const double* offsets,
-    Py_ssize_t start, Py_ssize_t size, Parabola* out,
+cdef inline void dot_each(
+    const double* lanes, const double* other, bint own, Py_ssize_t size, double* out
 ) noexcept nogil:
-    """Expand the squared length of rows [start, start + size), plus `offsets` if not NULL."""
-    cdef double offset, value, rate
-    cdef Parabola total
-    cdef Py_ssize_t i
-    cdef int k
+    """Each lane's dot product with `other`, which has lanes too if `own`. Four sums overlap."""
+    cdef double sums[4][LANES]
+    cdef Py_ssize_t block, i
+    cdef int j, k
     for k in range(LANES):
-        total.constant[k] = total.linear[k] = total.square[k] = 0
-    for i in range(start, start + size):
-        offset = offsets[i - start] if offsets else 0
+        sums[0][k] = sums[1][k] = sums[2][k] = sums[3][k] = 0
+    for block in range(size // 4):
         for k in range(LANES):
-            value = values[i * LANES + k] + offset
-            rate = rates[i * LANES + k] if own else rates[i]
-            total.constant[k] += value * value
-            total.linear[k] += value * rate
-            total.square[k] += rate * rate
-    out[0] = total
+            for j in range(4):
+                i = 4 * block + j
+                sums[j][k] += lanes[i * LANES + k] * (other[i * LANES + k] if own else other[i])
+    for i in range(size // 4 * 4, size):
+        for k in range(LANES):
+            sums[0][k] += lanes[i * LANES + k] * (other[i * LANES + k] if own else other[i])
+    for k in range(LANES):
+        out[k] = (sums[0][k] + sums[1][k]) + (sums[2][k] + sums[3][k])
+
+
+cdef inline void curvature(
+    const Layout* layout, const Line* line, Py_ssize_t start, Py_ssize_t size, double* out
+) noexcept nogil:
+    """d' P d, for the direction d and the `size` rows P from `start`: all of them, or none."""
+    cdef const double* rates = line.rates
+    cdef Py_ssize_t i, m = layout.linear
+    cdef double total = 0
+    cdef int k
+    if line.own:
+        dot_each(rates + m * LANES, rates + start * LANES, True, size, out)
+        return
+    if line.axis < 0:
+        for i in range(size):
+            total += rates[m + i] * rates[start + i]
+    elif size:
+        total = rates[start + line.axis]
+    for k in range(LANES):
+        out[k] = total
+
+
+cdef inline void expand(
+    const Layout* layout, const double* y, const Line* line, Py_ssize_t start, Py_ssize_t size,
+    Parabola* out,
+) noexcept nogil:
+    """Find the terms in t of the form whose `size` rows P, and then row l, begin at `start`."""
+    cdef const double* rates = line.rates
+    cdef int k
+    curvature(layout, line, start, size, out.square)
+    if line.own:
+        dot_each(y, rates + start * LANES, True, size, out.linear)
+        for k in range(LANES):
+            out.linear[k] += rates[(start + size) * LANES + k]
+    else:
+        dot_each(y, rates + start, False, size, out.linear)
+        for k in range(LANES):
+            out.linear[k] += rates[start + size]
 
 
 cdef inline void cut_by_quadric(const Parabola* p, Ends* ends) noexcept nogil:
@@ -188,45 +231,46 @@ cdef inline void ball_step(
 
 
 cdef inline void choose_step(
-    const Layout* layout, const double* values, const double* rates, bint own, Ends* ends,
-    double radius, bint lazy, Stream* stream, double* t,
+    const Layout* layout, const double* values, const Line* line, Ends* ends, double radius,
+    bint lazy, Stream* stream, double* t,
 ) noexcept nogil:
-    """Given the chord of the linear rows, set `t` to each lane's step along the direction."""
-    cdef Py_ssize_t j, row = layout.linear + layout.dim
+    """Given the chord of the linear rows, set `t` to each lane's step along the line."""
+    cdef Py_ssize_t j, n = layout.dim, row = layout.linear + n
+    cdef const double* y = values + layout.linear * LANES
     cdef double u[LANES]
-    cdef Parabola parabola
+    cdef Parabola potential
+    cdef Parabola* wall
     cdef int k
     for j in range(layout.quadrics):
-        along_line(values, rates, own, layout.q + j * layout.dim, row, layout.dim, &parabola)
-        cut_by_quadric(&parabola, ends)
-        row += layout.dim
+        expand(layout, y, line, row, n, &layout.walls[j])
+        cut_by_quadric(&layout.walls[j], ends)
+        row += n + 1
     for k in range(LANES):
         # Round-off may leave a point just outside. The chord still holds it.
         ends.first[k] = ends.first[k] if ends.first[k] < 0 else 0
         ends.last[k] = ends.last[k] if ends.last[k] > 0 else 0
+    if radius or layout.tilted:
+        expand(layout, y, line, row, layout.curved, &potential)
     if radius:
-        along_line(values, rates, own, NULL, layout.linear, layout.dim, &parabola)
+        curvature(layout, line, layout.linear, n, u)
         for k in range(LANES):
-            u[k] = radius / sqrt(parabola.square[k])
+            u[k] = radius / sqrt(u[k])
+        ball_step(&potential, ends, u, n, stream, t)
     else:
         uniforms(stream, u)
-    if radius or layout.tilted:
-        along_line(values, rates, own, NULL, row, layout.curved, &parabola)
-        row += layout.curved
         if layout.tilted:
-            for k in range(LANES):
-                parabola.linear[k] += rates[row * LANES + k] if own else rates[row]
-        if radius:
-            ball_step(&parabola, ends, u, layout.dim, stream, t)
+            line_quantile(potential.square, potential.linear, ends.first, ends.last, u, t)
         else:
-            line_quantile(parabola.square, parabola.linear, ends.first, ends.last, u, t)
-    else:
-        for k in range(LANES):
-            t[k] = uniform_step(ends.first[k], ends.last[k], u[k])
+            for k in range(LANES):
+                t[k] = uniform_step(ends.first[k], ends.last[k], u[k])
     if lazy:
         uniforms(stream, u)
         for k in range(LANES):
             t[k] = t[k] if u[k] < 0.5 else 0
+    for j in range(layout.quadrics):
+        wall = &layout.walls[j]
+        for k in range(LANES):
+            wall.constant[k] += t[k] * (2 * wall.linear[k] + t[k] * wall.square[k])
 
 
 @final
@@ -240,20 +284,21 @@ cdef class LineWalker:
 
     cdef Layout layout
     cdef Stream stream
-    cdef const double[:, ::1] stack, columns, bounds, limits, q
-    cdef double[:, ::1] y, values, directions, image, rates, scratch
+    cdef const double[:, ::1] stack, columns, bounds, limits
+    cdef double[:, ::1] y, values, directions, image, rates, scratch, walls
     cdef Py_ssize_t[::1] order
     cdef Py_ssize_t rows
     cdef double radius
     cdef bint lazy, on_axes
 
-    def __init__(self, stack, columns, bounds, limits, q, linear, curved, tilted, radius, lazy):
-        self.stack, self.limits, self.q = stack, limits, q
+    def __init__(self, stack, columns, bounds, limits, linear, quadrics, curved, tilted, radius, lazy):
+        self.stack, self.limits = stack, limits
+        self.walls = aligned((3 * quadrics, LANES))
         self.radius, self.lazy, self.on_axes = radius, lazy, columns is not None
         self.rows, dim = stack.shape
         self.layout = Layout(
-            dim, linear, len(q), curved, tilted,
-            &self.limits[0, 0], &self.limits[1, 0], &self.q[0, 0],
+            dim, linear, quadrics, curved, tilted,
+            &self.limits[0, 0], &self.limits[1, 0], <Parabola*>&self.walls[0, 0],
         )
         self.y = aligned((dim, LANES))
         self.values = aligned((self.rows, LANES))
@@ -269,6 +314,19 @@ cdef class LineWalker:
         cdef Py_ssize_t n = self.layout.dim
         panel_product(&self.stack[0, 0], n, self.rows, lanes, n, out, LANES)
 
+    cdef void refresh(self) noexcept nogil:
+        """Compute the rows' values and the quadrics' levels anew from the points."""
+        cdef Py_ssize_t j, n = self.layout.dim, row = self.layout.linear + n
+        cdef double* level
+        cdef int k
+        self.apply(&self.y[0, 0], &self.values[0, 0])
+        for j in range(self.layout.quadrics):
+            level = self.layout.walls[j].constant
+            dot_each(&self.y[0, 0], &self.values[row, 0], True, n, level)
+            for k in range(LANES):
+                level[k] += 2 * self.values[row + n, k]
+            row += n + 1
+
     cdef void draw_directions(self) noexcept nogil:
         """Draw LANES Gaussian directions. Their lengths do not matter."""
         normals(&self.stream, &self.directions[0, 0], self.layout.dim * LANES)
@@ -279,27 +337,25 @@ cdef class LineWalker:
         cdef double* values = &self.values[0, 0]
         cdef double* rates = &self.image[0, 0]
         cdef double t[LANES]
+        cdef Line line = Line(rates, True, -1)
         cdef Ends ends
         cdef Py_ssize_t _
         for _ in range(steps):
             self.draw_directions()
             cut_each(&self.layout, values, rates, &ends)
-            choose_step(
-                &self.layout, values, rates, True, &ends, self.radius, self.lazy, &self.stream, t
-            )
-            move(values, rates, True, t, 0, self.rows)
+            choose_step(&self.layout, values, &line, &ends, self.radius, self.lazy, &self.stream, t)
+            move(values, rates, True, t, 0, self.layout.linear + self.layout.dim)
 
     cdef void walk_together(self, Py_ssize_t steps) noexcept nogil:
         """Step all lanes in shared directions. Each sweep takes the axes in a random order."""
-        cdef Py_ssize_t step, i, axis = 0, place = 0, n = self.layout.dim, m = self.layout.linear
-        cdef Py_ssize_t used = (
-            m + n * (1 + self.layout.quadrics) + self.layout.curved + self.layout.tilted
-        )
+        cdef Py_ssize_t step, i, axis = -1, place = 0, n = self.layout.dim, m = self.layout.linear
+        cdef Py_ssize_t used = m + (n + 1) * (1 + self.layout.quadrics) + self.layout.curved
         cdef double* values = &self.values[0, 0]
         cdef const double* rates = &self.scratch[0, 0]
         cdef const double* old_rates
         cdef const double* y
         cdef double low, high
+        cdef Line line
         cdef Py_ssize_t* order = &self.order[0]
         cdef double picks[LANES]
         cdef double t[LANES]
@@ -336,12 +392,12 @@ cdef class LineWalker:
                 y = values + (m + axis) * LANES
                 for k in range(LANES):
                     narrow(&ends, k, low - y[k], high - y[k])
-            choose_step(
-                &self.layout, values, rates, False, &ends, self.radius, self.lazy, &self.stream, t
-            )
+            line = Line(rates, False, axis)
+            choose_step(&self.layout, values, &line, &ends, self.radius, self.lazy, &self.stream, t)
             if self.on_axes:
                 move(values, rates, False, t, m + axis, m + axis + 1)
-            move(values, rates, False, t, m + n if self.on_axes else m, used)
+            else:
+                move(values, rates, False, t, m, m + n)
 
     cdef void walk(self, Py_ssize_t steps) noexcept nogil:
         cdef Py_ssize_t n = self.layout.dim, part
@@ -349,7 +405,7 @@ cdef class LineWalker:
         while steps:
             part = min(steps, REFRESH_SWEEPS * max(n, LANES))
             steps -= part
-            self.apply(&self.y[0, 0], values)
+            self.refresh()
             # Shared directions come LANES at a time, so a few steps gain nothing by them.
             if self.on_axes or part > 2:
                 self.walk_together(part)

@@ -107,7 +107,7 @@ class AskingWalk(Walk):
 
     def advance(self, points: Array, streams: Streams, thin: int, lazy: bool, out: Array) -> Tally:
         functions = self.functions
-        asker = _callback.Asker(
+        asker = kernels.load("hnr.walks._callback").Asker(
             self.ready(),
             self.windows,
             self.radius,

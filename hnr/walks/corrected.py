@@ -194,7 +194,7 @@ class CorrectedBilliard(Walk):
                 x = (proposals if len(moved) == len(points) else proposals[moved]) @ to_user
                 x += region.shift
                 proposed += len(moved)
-                accepted += _callback.metropolis(
+                accepted += kernels.load("hnr.walks._callback").metropolis(
                     points, excess, streams, proposals, moved, heights(x), model
                 )
             draw[:] = points

@@ -5,13 +5,13 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from hnr import kernels
 from hnr.bodies.ellipsoid import brief
 from hnr.bodies.region import Region
 from hnr.checks import Array
 from hnr.density import SIGNATURES, LogDensity
 from hnr.errors import InputError
 from hnr.frame import Frame
-from hnr.walks._callback import Native
 
 
 def within_walls(region: Region, y: Array) -> NDArray[np.bool_]:
@@ -66,7 +66,9 @@ class Functions:
         if self.density and self.density.signature:
             # It is a tuple that refuses to be indexed, and SciPy's C code reads its first item.
             capsule = next(iter(cast(tuple, self.density.f)))
-            self.native = Native(capsule, self.density.signature == SIGNATURES[1])
+            self.native = kernels.load("hnr.walks._callback").Native(
+                capsule, self.density.signature == SIGNATURES[1]
+            )
 
     def call_cost(self, size: int) -> float:
         """Guess the cost of asking about one point of `size` coordinates."""

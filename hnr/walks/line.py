@@ -36,12 +36,13 @@ class LineWalk(Walk):
     def step_cost(cls, frame: Frame, linear: int | None = None) -> float:
         """The cost of a step that passes over `linear` of the region's rows: by default, all."""
         n, region = frame.dim, frame.region
-        rows = 1.5 * (n * len(region.quadrics) + len(frame.potential[0]))
+        forms = len(region.quadrics) + bool(len(frame.potential[0]))
+        rows = n * forms * (0.3 if cls.on_axes else 1)
         rows += len(region.A) if linear is None else linear
         directions = 0 if cls.on_axes else n * (0.12 + (rows + n) / 700)
         # The lanes' row values outgrow one cache after another.
         per_row = 0.1 if rows < 400 else 0.13 if rows < 6000 else 0.25 if rows < 50_000 else 0.45
-        return 3 + per_row * rows + 6 * frame.is_tilted + directions
+        return 3 + per_row * rows + 2 * len(region.quadrics) + 6 * frame.is_tilted + directions
 
     @cached_property
     def _is_bound(self) -> NDArray[np.bool_]:
@@ -71,7 +72,11 @@ class LineWalk(Walk):
     def prepare(self) -> tuple[Any, ...]:
         region, n, linear = self.frame.region, self.frame.dim, ~self._is_bound
         factor, slope = self.frame.potential
-        parts = [region.A[linear], np.eye(n), *(M for M, _ in region.quadrics), factor, slope[None]]
+        parts, tilted = [region.A[linear], np.eye(n)], self.frame.is_tilted
+        for M, q in region.quadrics:
+            parts.append(np.vstack([M.T, q]) @ M / (1 - q @ q))
+        curved = n * bool(factor.any())
+        parts += [factor.T[:curved] @ factor, slope[None]]
         rows, m = sum(map(len, parts)), len(parts[0])
         stack = kernels.aligned((kernels.padded(rows), n))
         np.concatenate(parts, out=stack[:rows])
@@ -81,10 +86,8 @@ class LineWalk(Walk):
             columns[:] = stack.T
         limits = kernels.aligned((2, kernels.padded(m)))
         limits[:, :m] = region.lo[linear], region.hi[linear]
-        offsets = np.array([q for _, q in region.quadrics]).reshape(-1, n)
-        tilted = self.frame.is_tilted
-        curved = len(factor) * tilted
-        return stack, columns, self._bounds(), limits, offsets, m, curved, tilted, self.radius
+        counts = m, len(region.quadrics), curved
+        return stack, columns, self._bounds(), limits, *counts, tilted, self.radius
 
     def advance(self, points: Array, streams: Streams, thin: int, lazy: bool, out: Array) -> Tally:
         walker = kernels.load("hnr._core").LineWalker(*self.ready(), lazy)
