@@ -16,13 +16,14 @@ from hnr.errors import InputError
 from hnr.io import read
 from hnr.io.writers import WRITERS
 from hnr.progress import Progress
-from hnr.sampler import LEAST_DRAWS, Sampler
+from hnr.sampler import Sampler
 from hnr.trace import Trace
 
 BLOCK_VALUES = 2**20  # enough to keep the threads busy, and only 8 MB
 BLOCK_SECONDS = 0.5  # blocks grow to last about this long; how draws are split changes none
 # The summary and the plot are made from the first draws alone, so that memory stays constant.
 KEPT_VALUES, KEPT_ROWS = 2**21, 2**15
+LEAST_DRAWS = 100  # of each chain, for that summary: with fewer, R-hat is mostly noise
 
 
 def run(options: Namespace) -> None:

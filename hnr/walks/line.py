@@ -19,6 +19,7 @@ from hnr.walks.base import Streams, Tally, Walk
 
 PARALLEL = 1e-13  # as in the kernel: a smaller entry of a unit row is round-off
 LONGEST_EDGE = 1.6  # for a unit change of slack: 1 in a box, and under sqrt(2) in a simplex
+MOST_COUPLING = 0.4  # the precision that a Gaussian may have between an edge and all the others
 CORNER_DIMENSIONS = 500  # beyond this the search for a corner costs more than it is likely to save
 
 
@@ -140,7 +141,10 @@ class Coordinate(LineWalk):
             new -= (rows @ spanned[k]) ** 2
             chosen.append(row)
         edges = np.linalg.inv(rows[chosen])
-        return edges if np.linalg.norm(edges, axis=0).max() <= LONGEST_EDGE else None
+        stretched = frame.potential[0] @ edges
+        coupling = np.abs(stretched.T @ stretched)
+        loose = (coupling.sum(axis=0) - coupling.diagonal()).max() <= MOST_COUPLING
+        return edges if loose and np.linalg.norm(edges, axis=0).max() <= LONGEST_EDGE else None
 
 
 class BallWalk(LineWalk):
