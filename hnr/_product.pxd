@@ -16,10 +16,17 @@ cdef extern from *:
     #else
     #define HNR_VECTOR_BYTES 16
     #endif
+    #if defined(__GNUC__)
+    #define hnr_prefetch(address) __builtin_prefetch(address)
+    #else
+    #define hnr_prefetch(address)
+    #endif
     """
+    void prefetch "hnr_prefetch"(const void* address) nogil
     const int VECTOR_BYTES "HNR_VECTOR_BYTES"
 
 cdef enum:
+    AHEAD = 24  # rows of a panel to fetch early: large ones come from the last cache
     TILE = 8  # the left factor's rows come in multiples of this
 
 
@@ -43,6 +50,9 @@ cdef inline void panel_product(
             for k in range(LANES):
                 total[r][k] = 0
         for j in range(depth):
+            prefetch(panel + (j + AHEAD) * LANES)
+            if floating is double:
+                prefetch(panel + (j + AHEAD) * LANES + LANES // 2)
             for k in range(LANES):
                 for r in range(height):
                     total[r][k] += left[r * left_stride + j] * panel[j * LANES + k]

@@ -19,7 +19,7 @@ from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from hnr._lanes cimport LANES, Stream, normals, uniforms
-from hnr._product cimport TILE, product
+from hnr._product cimport TILE, prefetch, product
 
 import numpy as np
 
@@ -30,19 +30,11 @@ cdef extern from "math.h" nogil:
     float sqrtf(float)
 
 cdef extern from *:
-    """
-    #if defined(__GNUC__)
-    #define hnr_prefetch(address) __builtin_prefetch(address)
-    #else
-    #define hnr_prefetch(address)
-    #endif
-    """
-    void prefetch "hnr_prefetch"(const void* address) nogil
     ctypedef float* floats "float* __restrict"
     ctypedef const float* const_floats "const float* __restrict"
 
 cdef enum:
-    INTERLEAVED_ROWS = 2048  # chains fly in turn, to hide latency, while their rows fit in cache
+    INTERLEAVED_ROWS = 3600  # chains fly in turn, to hide latency, while their rows fit in cache
 
 
 cdef struct Hit:
