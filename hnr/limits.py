@@ -8,6 +8,7 @@ ROWS = 10_000_000
 FILE_BYTES = 2**30  # after decompression
 ARRAY_VALUES = 2**33  # in one array, such as the draws of one call: 64 GiB
 CHAINS = 1_000_000
+COST = 1e15  # of one integral, in the walks' units: about twelve days of one core
 STEPS = 10**13  # of one chain, for `thin` and `warmup`: over a day's work at the very least
 
 

@@ -1,13 +1,12 @@
 """``hnr volume``: the volume of a polytope, or its mass under a normal law."""
 
 import math
-import sys
 from argparse import Namespace
-from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 
 import hnr
 from hnr import checks
 from hnr.cli import common
+from hnr.integrals.estimate import exp_text
 
 MOST_DIGITS = 12  # an exact answer has lost the rest on its way through logs
 
@@ -36,8 +35,4 @@ def exponential(log_value: float, stderr: float) -> str:
     ('1.000e-400', '8')
     """
     digits = min(MOST_DIGITS, 3 - int(math.log10(min(stderr, 1)))) if stderr else MOST_DIGITS
-    context = Context(prec=digits, Emin=MIN_EMIN, Emax=MAX_EMAX)
-    value = context.exp(Decimal(log_value))
-    if not value or abs(value.adjusted()) < sys.float_info.max_10_exp:
-        return f"{float(value):.{digits}g}"
-    return f"{value:e}"
+    return exp_text(log_value, digits)

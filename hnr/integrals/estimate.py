@@ -5,9 +5,9 @@ import sys
 from dataclasses import dataclass
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 
+from hnr import limits
 from hnr.errors import InputError
 
-MOST_COST = 1e15  # of one job, in the walks' units: about twelve days of one core
 LARGEST_LOG = math.log(sys.float_info.max)
 ROUND_OFF = 4 * sys.float_info.epsilon  # the relative error of one term in a sum of logs
 
@@ -42,11 +42,16 @@ class Estimate:
         return self.value
 
     def __repr__(self) -> str:
-        value = f"{self.value:.6g}"
-        if -math.log(sys.float_info.min) < abs(self.log_value) < math.inf:
-            wide = Context(prec=6, Emin=MIN_EMIN, Emax=MAX_EMAX, traps=[])
-            value = f"{wide.exp(Decimal(self.log_value)).normalize(wide):e}"
+        value = exp_text(self.log_value, 6)
         return f"Estimate(value={value}, log_value={self.log_value:.8g}, stderr={self.stderr:.2g})"
+
+
+def exp_text(log_value: float, digits: int) -> str:
+    """Return ``exp(log_value)`` to `digits` figures, however far past the range of float64."""
+    wide = Context(prec=digits, Emin=MIN_EMIN, Emax=MAX_EMAX, traps=[])
+    value = wide.exp(Decimal(log_value)).normalize(wide)
+    ordinary = abs(value.adjusted()) < sys.float_info.max_10_exp
+    return f"{float(value):.{digits}g}" if ordinary else f"{value:e}"
 
 
 def cautious(variance: float, freedom: float) -> float:
@@ -60,7 +65,7 @@ def cautious(variance: float, freedom: float) -> float:
 
 def check_cost(log_cost: float, rtol: float) -> None:
     """Refuse an `rtol` whose forecast cost is past all patience."""
-    if log_cost > math.log(MOST_COST):
+    if log_cost > math.log(limits.COST):
         raise InputError(
             f"rtol={rtol:g} would take weeks or more on this body; "
             "ten times the rtol needs about a hundredth of the work"

@@ -235,7 +235,7 @@ def _dense(name: str, constraints: Sparse | None, q: int | None, size: int) -> t
                 f"{label} has indices of shape {indices.shape}; they must be flat, or rows "
                 "(point, feature) in a call of sample_q_batches_from_polytope"
             )
-        row = np.zeros((points, size) if indices.ndim == 2 else size)
+        row: Array = np.zeros((points, size) if indices.ndim == 2 else size)
         ends = np.array(row.shape)
         if (indices % 1).any() or (indices >= ends).any() or (indices < -ends).any():
             raise InputError(f"{label} has indices that do not fit the shape {row.shape}")

@@ -156,8 +156,8 @@ def _propagate(frame: Frame) -> tuple[Array, Array]:
         rows = region.A @ root
         return root, root @ ((nu @ region.A - gradient) @ root), np.einsum("ij,ij->i", rows, rows)
 
-    damping, best = 0.7, (np.inf, np.eye(frame.dim), np.zeros(frame.dim))
-    last_error = np.inf
+    best: tuple[float, Array, Array] = np.inf, np.eye(frame.dim), np.zeros(frame.dim)
+    damping, last_error = 0.7, np.inf
     for _ in range(SWEEPS):
         root, mean, variance = interruptible(fit, frame.flops)
         value = region.A @ mean
