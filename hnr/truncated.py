@@ -53,7 +53,7 @@ def truncated_normal(
     operands = np.nditer(
         [mean, sd, low, high, out],
         ["external_loop", "buffered", "zerosize_ok"],
-        [["readonly"], ["readonly"], ["readonly"], ["readonly"], ["writeonly", "contig"]],
+        [["readonly"], ["readonly"], ["readonly"], ["readonly"], ["writeonly"]],
         order="C",
         buffersize=BLOCK,
     )

@@ -20,21 +20,25 @@ MODULES = [
 ]
 
 
+def need_extras(text):
+    for extra in "botorch", "cobra":
+        if extra in text:
+            pytest.importorskip(extra)
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_page(page):
     text = page.read_text(encoding="utf-8")
     for link in re.findall(r"\]\((?!http|#)([^)#]+)", text):
         assert (page.parent / link).exists()
     code = "\n".join(re.findall(r"(?ms)^```python\n(.*?)^```", text))
-    if "torch" in code:
-        pytest.importorskip("botorch")
+    need_extras(code)
     exec(compile(code, page.name, "exec"), {"__name__": "page"})
 
 
 @pytest.mark.parametrize("name", MODULES)
 def test_docstring_examples(name):
-    if "botorch" in name:
-        pytest.importorskip("botorch")
+    need_extras(name)
     assert not doctest.testmod(import_module(name)).failed
 
 

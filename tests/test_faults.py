@@ -20,14 +20,12 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and fork")
 def interrupted(call):
     """The calls would take hours, so that they return at all shows that Ctrl-C was heard."""
     timer = threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT])
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
             timer.start()
             call()
     finally:
         timer.cancel()
-        signal.signal(signal.SIGINT, previous)
 
 
 @posix

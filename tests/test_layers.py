@@ -52,7 +52,11 @@ def test_imports_point_down(path):
         for package, _, rest in (module.partition(".") for module in modules):
             there, lazy = rest.partition(".")[0], node not in tree.body
             assert lazy or package not in OPTIONAL
-            if package == "hnr" and there != here and not (lazy and (here, there) in DOORS):
+            if (
+                package == "hnr"
+                and there not in ("", here)
+                and not (lazy and (here, there) in DOORS)
+            ):
                 assert LEVEL[there] < LEVEL[here], f"{here} imports {there}"
 
 

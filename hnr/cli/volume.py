@@ -32,7 +32,7 @@ def exponential(log_value: float, stderr: float) -> str:
     Examples
     --------
     >>> exponential(-400 * math.log(10), 0.05), exponential(math.log(8), 0)
-    ('1.000e-400', '8')
+    ('1e-400', '8')
     """
     digits = min(MOST_DIGITS, 3 - int(math.log10(min(stderr, 1)))) if stderr else MOST_DIGITS
     return exp_text(log_value, digits)

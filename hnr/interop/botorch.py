@@ -222,7 +222,7 @@ def _joint(
 def _dense(name: str, constraints: Sparse | None, q: int | None, size: int) -> tuple[Array, Array]:
     """Return the rows and right sides of sparse constraints on `q` points of `size` features."""
     points = q or 1
-    blocks: list[np.ndarray] = [np.empty((0, points * size))]
+    blocks: list[Array] = [np.empty((0, points * size))]
     right = [np.empty(0)]
     for i, constraint in enumerate(constraints or ()):
         label = f"{name}[{i}]"

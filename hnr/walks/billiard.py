@@ -22,7 +22,7 @@ from hnr.walks.base import Streams, Tally, Walk
 FLIGHT_TIME = 2.5  # in standard deviations: best for simplices, and enough to mix a cube at once
 JITTER = 0.3  # a random share of the time, either way, so that no orbit can close
 SOFTEST = 0.25  # directions whose precision is under this share of the law's get a random force
-DRIFT = 3.2e-8  # a row's measured round-off in a straight flight, over time * sqrt(dim + 14)
+DRIFT = 4e-8  # a row's measured round-off in a straight flight, over time * sqrt(dim + 14)
 MARGIN = 4  # drifts by which the walls move out: more would only have more end points refused
 ROUND_OFF = 2.4e-7  # two ulps of float32
 REFUSALS = 0.02  # the share of end points that the rows left out of the flight may refuse

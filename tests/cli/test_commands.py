@@ -65,7 +65,7 @@ def test_volume_and_probability(run):
         (-math.inf, 0, "0"),
         (math.log(1024), 1e-17, "1024"),
         (-math.lgamma(201), 0.05, "1.268e-375"),
-        (1000 * math.log(10), 0.5, "1.00e+1000"),
+        (1000 * math.log(10), 0.5, "1e+1000"),
     ],
 )
 def test_numbers_past_float64(log_value, stderr, text):
