@@ -234,7 +234,7 @@ class Sampler:
         out = self._room(0)
         # Enough to pass at once, as a rule: the worst of many estimates of each is noisy.
         noise = math.sqrt(2 * math.log(2 * self.body.dim + 2) / self.chains)
-        draws = math.ceil(max(1.5 * goal / self.chains, (0.3 + noise) / (RHAT - 1)))
+        draws = math.ceil(max(1.5 * goal / self.chains, (0.2 + noise) / (RHAT - 1)))
         with Progress(self.progress, "sampling", math.ceil(goal), "ESS") as bar:
             while True:
                 out, old = self._room(draws), out

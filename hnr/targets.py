@@ -10,6 +10,7 @@ from hnr import checks
 from hnr.bodies.base import Body
 from hnr.checks import Array
 from hnr.errors import InputError, UnboundedError
+from hnr.threads import serial_blas
 
 
 class Target:
@@ -102,8 +103,9 @@ class Gaussian(Target):
         self._size = len(self.mean) if self.mean.ndim else len(spread) if spread.ndim else None
         # W with W' W the precision. It stays a scalar or a vector where it is diagonal.
         if spread.ndim >= 2:
-            root = checks.cholesky(name, spread, self._size or 0)
-            self._whiten = np.linalg.inv(root) if precision is None else root.T
+            with serial_blas():
+                root = checks.cholesky(name, spread, self._size or 0)
+                self._whiten = np.linalg.inv(root) if precision is None else root.T
             return
         if (spread <= 0).any():
             raise InputError(f"{name} is not positive definite")
@@ -161,7 +163,8 @@ class Tilted(Target):
 
     def __init__(self, c: ArrayLike, B: ArrayLike) -> None:
         self.c, self.B = checks.vector("c", c), checks.floats("B", B)
-        values, vectors = np.linalg.eigh(self.B)
+        with serial_blas():
+            values, vectors = np.linalg.eigh(self.B)
         self._factor = (vectors * np.sqrt(values.clip(0))).T[values > 0]
 
     def potential(self, matrix: Array, shift: Array) -> tuple[Array, Array]:

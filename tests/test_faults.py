@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import hnr
 
@@ -61,6 +61,16 @@ def test_threads_set_up_samplers_at_once():
         draws = list(pool.map(lambda _: hnr.sample(body, 50, rng=0), range(6)))
     assert all((x == draws[0]).all() for x in draws)
     assert threadpool_info() == before
+
+
+def test_draws_do_not_depend_on_the_blas_threads():
+    cov = 0.5 ** abs(np.subtract.outer(np.arange(200), np.arange(200)))
+    draws = []
+    for count in 1, 2:
+        with threadpool_limits(count):
+            body = hnr.Polytope(lb=np.zeros(200))
+            draws.append(hnr.sample(body, 5, hnr.Gaussian(0, cov), rng=0))
+    assert (draws[0] == draws[1]).all()
 
 
 @posix

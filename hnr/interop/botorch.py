@@ -223,7 +223,7 @@ def _dense(name: str, constraints: Sparse | None, q: int | None, size: int) -> t
     """Return the rows and right sides of sparse constraints on `q` points of `size` features."""
     points = q or 1
     blocks: list[Array] = [np.empty((0, points * size))]
-    right = [np.empty(0)]
+    right: list[Array] = [np.empty(0)]
     for i, constraint in enumerate(constraints or ()):
         label = f"{name}[{i}]"
         if not isinstance(constraint, tuple | list) or len(constraint) != 3:

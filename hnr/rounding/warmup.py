@@ -51,7 +51,7 @@ class Tuned:
 def _pilot(chains: Chains, lag: int, crew: Crew) -> Array:
     """Burn in, let the walk tune itself, and return draws `lag` steps apart."""
     dim = chains.walk.frame.dim
-    affordable = CHEAP_PILOT / (lag * chains.walk.cost)
+    affordable = CHEAP_PILOT / (lag * chains.walk.cost) if chains.walk.caution > 1 else 0
     size = int(max(PILOT, dim, min(3 * dim, 4 * PILOT), min(affordable, PILOT * min(dim / 16, 4))))
     chains.burn_in(BURN_IN * lag, crew)
     count = BATCH * max(-(-size // (BATCH * len(chains.points))), 2)
