@@ -29,8 +29,6 @@ class Progress:
         self._style: dict[str, Any] = {"desc": label, "total": total, "unit": unit}
         if total is None:
             self._style["bar_format"] = "{desc}: {elapsed}{postfix}"
-        self._finished = threading.Event()
-        self._painter = threading.Thread(target=self._paint, daemon=True)
 
     def _paint(self) -> None:
         started = time.time()
@@ -48,6 +46,8 @@ class Progress:
 
     def __enter__(self) -> "Progress":
         if self._shown:
+            self._finished = threading.Event()
+            self._painter = threading.Thread(target=self._paint, daemon=True)
             self._painter.start()
         return self
 
@@ -57,6 +57,6 @@ class Progress:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        self._finished.set()
         if self._shown:
+            self._finished.set()
             self._painter.join()

@@ -5,7 +5,6 @@ import os
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Executor
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -148,37 +147,32 @@ class Sampler:
         self.body.clip(bounds)
         return Output(region.matrix, region.shift, *bounds)
 
-    @contextmanager
-    def _turn(self) -> Iterator[State]:
-        """Lend a copy of the state to one thread at a time, and keep it only if all goes well."""
-        # A lock for each process, since a fork copies one that is held as held for ever.
-        with self._locks.setdefault(os.getpid(), threading.Lock()):
-            state = replace(self._state, chains=replace(self._state.chains))
-            yield state
-            self._state = state
+    def _lock(self) -> threading.Lock:
+        """One for each process, since a fork copies a lock that is held as held for ever."""
+        return self._locks.setdefault(os.getpid(), threading.Lock())
 
-    def _fill(self, chains: Chains, out: Array, bar: Progress) -> None:
-        chains.advance(len(out), self.thin, self._crew, self._output, bar, out)
+    def _fill(self, chains: Chains, out: Array) -> None:
+        with Progress(self.progress, "sampling", len(out) * self.chains, "draw") as bar:
+            chains.advance(len(out), self.thin, self._crew, self._output, bar, out)
 
-    def _take(self, state: State, n: int) -> Array:
+    def _take(self, state: State, n: int) -> tuple[Array, State]:
+        """Return `n` draws and the state after them. `state` stays as it was, even on Ctrl-C."""
         size, ready = self.body.ambient_dim, len(state.spare)
-        limits.check("the number of values to draw", n * size, limits.ARRAY_VALUES)
         if n <= ready:
-            x, state.spare = state.spare[:n].copy(), state.spare[n:]
-            return x
-        rounds = -((ready - n) // self.chains)
+            return state.spare[:n].copy(), State(state.chains, state.spare[n:], state.seed)
+        limits.check("the number of values to draw", n * size, limits.ARRAY_VALUES)
+        chains, rounds = replace(state.chains), -((ready - n) // self.chains)
         x = np.empty((ready + rounds * self.chains, size))
         x[:ready] = state.spare
-        with Progress(self.progress, "sampling", rounds * self.chains, "draw") as bar:
-            self._fill(state.chains, x[ready:].reshape(rounds, self.chains, size), bar)
-        state.spare = x[n:].copy()
-        return x[:n]
+        self._fill(chains, x[ready:].reshape(rounds, self.chains, size))
+        return x[:n], State(chains, x[n:].copy(), state.seed)
 
     def sample(self, n: int) -> Array:
         """Return the next `n` draws as rows, taking the chains in turn."""
         n = checks.count("n", n)
-        with self._turn() as state:
-            return self._take(state, n)
+        with self._lock():
+            x, self._state = self._take(self._state, n)
+        return x
 
     def batches(self, size: int) -> Iterator[Array]:
         """Return an endless iterator over ``sample(size)``, which runs in constant memory."""
@@ -195,7 +189,7 @@ class Sampler:
             x = self.sample(math.prod(shape))
         else:
             state = self._begin(self._plan.rewarm, checks.generator(random_state, "random_state"))
-            x = self._take(state, math.prod(shape))
+            x = self._take(state, math.prod(shape))[0]
         return x.reshape(*shape, self.body.ambient_dim)
 
     def run(self, draws: int | None = None, *, ess: float | None = None) -> Trace:
@@ -213,14 +207,16 @@ class Sampler:
         """
         if draws is not None and ess is not None:
             raise InputError("give draws or ess, not both")
-        with self._turn() as state:
-            state.spare = state.spare[:0]
-            if ess is not None:
-                return self._run_to(state.chains, checks.positive("ess", ess))
-            out = self._room(checks.count("draws", DEFAULT_DRAWS if draws is None else draws, 1))
-            with Progress(self.progress, "sampling", len(out) * self.chains, "draw") as bar:
-                self._fill(state.chains, out, bar)
-            return self._trace(out)
+        draws = checks.count("draws", DEFAULT_DRAWS if draws is None else draws, 1)
+        with self._lock():
+            chains = replace(self._state.chains)
+            if ess is None:
+                self._fill(chains, out := self._room(draws))
+                trace = self._trace(out)
+            else:
+                trace = self._run_to(chains, checks.positive("ess", ess))
+            self._state = replace(self._state, chains=chains, spare=self._state.spare[:0])
+        return trace
 
     def _room(self, draws: int) -> Array:
         shape = draws, self.chains, self.body.ambient_dim
@@ -240,7 +236,8 @@ class Sampler:
                 out, old = self._room(draws), out
                 out[: len(old)] = old
                 bar.scale, bar.done = goal / (draws * self.chains), len(old) * self.chains
-                self._fill(chains, out[len(old) :], bar)
+                new = out[len(old) :]
+                chains.advance(len(new), self.thin, self._crew, self._output, bar, new)
                 del old
                 trace = self._trace(out)
                 trace.diagnostics = diagnostics.ess_and_rhat(trace.draws, self._crew.workers)
@@ -263,15 +260,15 @@ class Sampler:
         """Return `k` samplers that share this one's set-up, each independent of all the rest."""
         k = checks.count("k", k)
         limits.check("k times chains", k * self.chains, limits.CHAINS)
-        with self._turn() as state:
-            rng = np.random.default_rng(state.seed)
+        with self._lock():
+            rng = np.random.default_rng(self._state.seed)
             children = []
             for _ in range(k):
                 child = object.__new__(type(self))
                 vars(child).update(vars(self), _locks={}, _output=self._output)
                 child._state = self._begin(self._plan.rewarm, rng)
                 children.append(child)
-            state.seed = State.next_seed(rng)
+            self._state = replace(self._state, seed=State.next_seed(rng))
             return children
 
     def save(self, path: StrPath) -> None:

@@ -80,7 +80,7 @@ def test_a_fork_works_even_while_another_thread_is_drawing():
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe()
     child = context.Process(target=lambda: sender.send(busy.sample(20_000)[-5:]))
-    with busy._turn():
+    with busy._lock():
         child.start()
         time.sleep(0.05)
     assert receiver.poll(60) and (receiver.recv() == sampler.sample(20_000)[-5:]).all()
