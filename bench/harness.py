@@ -17,6 +17,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import threadpoolctl
@@ -99,9 +100,7 @@ def best_of(job: Callable[[], Any]) -> tuple[Any, float]:
     return result, least
 
 
-def _with_peak(job: Callable, args: tuple, build: str | None) -> tuple[Any, float]:
-    if build:
-        os.environ["HNR_CPU"] = build
+def _with_peak(job: Callable, args: tuple) -> tuple[Any, float]:
     warnings.simplefilter("ignore")
     logging.disable()
     result = job(*args)
@@ -130,7 +129,7 @@ def interpreter(limit: float | None = None, build: str | None = None) -> Iterato
         return total
 
     def call(job: Callable, *args: Any) -> tuple[Any, float]:
-        start, result = spent(), pool.apply_async(_with_peak, (job, args, build))
+        start, result = spent(), pool.apply_async(_with_peak, (job, args))
         try:
             while not result.ready() and (limit is None or spent() < start + limit):
                 result.wait(0.2)
@@ -142,7 +141,10 @@ def interpreter(limit: float | None = None, build: str | None = None) -> Iterato
             print(f"{type(error).__name__}: {error}", file=sys.stderr)
             raise UnfinishedError(f"fails ({type(error).__name__})") from None
 
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
+    # The child chooses its build as it imports hnr, which is before any job runs.
+    with patch.dict(os.environ, {"HNR_CPU": build} if build else {}):
+        pool = multiprocessing.get_context("spawn").Pool(1)
+    with pool:
         worker = psutil.Process(pool.apply(os.getpid))
         yield call
 
