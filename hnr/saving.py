@@ -2,7 +2,6 @@
 
 import os
 import zipfile
-import zlib
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -82,17 +81,7 @@ def read_sampler(path: StrPath) -> tuple[Body, targets.Target, Plan, State]:
                     return _rebuild(dict(saved))
         except KeyError as error:
             raise InputError(f"{name} is not a whole saved sampler: it lacks {error}") from None
-        except (
-            zipfile.BadZipFile,
-            zlib.error,
-            EOFError,
-            IndexError,
-            MemoryError,
-            OSError,
-            RuntimeError,
-            TypeError,
-            ValueError,
-        ) as error:
+        except Exception as error:  # zipfile, zlib and NumPy each have errors of their own
             raise InputError(f"{name} is cut, damaged or not a saved sampler: {error}") from None
     raise InputError(
         f"{name} has format version {version}, newer than this hnr's {VERSION}; upgrade hnr"

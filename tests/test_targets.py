@@ -43,3 +43,12 @@ def test_infinite_mass_is_refused_with_a_direction(target):
 
 def test_repr():
     assert repr(hnr.Gaussian([0, 1], precision=2)) == "Gaussian(mean=[0. 1.], precision=2.0)"
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "target", [hnr.Gaussian(-1e200, 1), hnr.Gaussian(2, 1e-320), hnr.Exponential(1e300)]
+)
+def test_a_law_thinner_than_float64_is_refused(target):
+    with pytest.raises(hnr.PrecisionError, match="too thin"):
+        hnr.Sampler(hnr.Polytope(lb=[1, 1], ub=3), target)

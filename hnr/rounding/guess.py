@@ -35,7 +35,14 @@ def closed_form_guess(body: Body, target: Target) -> Frame:
     """
     frame = Frame(body.region(), target)
     if frame.is_tilted or frame.region.quadrics:
-        frame = _centre(body, frame)
+        with np.errstate(all="ignore"):  # a search that overflows ends in the error below
+            centred = _centre(body, frame)
+        if centred is None:
+            raise PrecisionError(
+                "the target's mass lies in too thin a layer of the body for float64 to resolve; "
+                "move the origin nearer to it, or rescale"
+            )
+        frame = centred
     if not len(frame.region.A):
         return frame
     return frame.transform(*_propagate(frame))
@@ -97,7 +104,7 @@ def _newton(frame: Frame, heat: float) -> tuple[Array, Array, float]:
     return root, step * _best_length(frame, heat, step), float(np.linalg.norm(pull))
 
 
-def _centre(body: Body, frame: Frame) -> Frame:
+def _centre(body: Body, frame: Frame) -> Frame | None:
     """Follow the minimum of barrier plus potential as the potential is turned on.
 
     Each step moves to coordinates in which the Hessian is the identity, so none is ill-conditioned.
@@ -108,7 +115,10 @@ def _centre(body: Body, frame: Frame) -> Frame:
     total: Array = np.eye(n)
     anchor: Array = np.zeros(n)
     for _ in range(NEWTON_STEPS):
-        root, step, decrement = interruptible(partial(_newton, frame, heat), frame.flops)
+        try:
+            root, step, decrement = interruptible(partial(_newton, frame, heat), frame.flops)
+        except np.linalg.LinAlgError:
+            break
         frame, total = frame.transform(root, step), total @ root
         anchor = np.linalg.solve(root, anchor - step)
         if np.abs(anchor).max() > ZOOM:
@@ -120,10 +130,7 @@ def _centre(body: Body, frame: Frame) -> Frame:
             return frame
         if decrement < 2:
             heat = min(1, 30 * heat)
-    raise PrecisionError(
-        "the target's mass lies in too thin a layer of the body for float64 to resolve; "
-        "move the origin nearer to it, or rescale"
-    )
+    return None
 
 
 def _moments(precision: Array, slope: Array, lo: Array, hi: Array) -> tuple[Array, Array]:

@@ -50,6 +50,8 @@ class Rounding:
     def body(self) -> Body:
         """The body in the coordinates `y`. A polytope's has dense `A` and `b` alone."""
         region, two_sided = self.region, np.isfinite(self.region.lo)
+        if not region.dim:
+            raise InputError("the body is a single point, so it has no rounded coordinates")
         parts: list[Body] = []
         if len(region.A) or not region.quadrics:
             A = np.concatenate([region.A, -region.A[two_sided]])
