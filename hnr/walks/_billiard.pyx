@@ -25,12 +25,13 @@ import numpy as np
 from hnr.kernels import aligned
 
 cdef enum:
+    FLEET = 16  # chains that share each reading of the matrices
     INTERLEAVED_ROWS = 3600  # chains fly in turn, to hide latency, while their rows fit in cache
 
 
 @final
 cdef class Flyer:
-    """Flies TILE chains at a time over a `Table`. Not to be shared between threads.
+    """Flies FLEET chains at a time over a `Table`. Not to be shared between threads.
 
     `hits` counts, for each row, reflections off it and end points that it refused.
     """
@@ -44,9 +45,9 @@ cdef class Flyer:
     cdef float[:, ::1] value, rate, pull, multiple, kick, normal_kick, single, weights
     cdef int64_t[::1] counts
     cdef readonly object hits
-    cdef Flight flights[TILE]
-    cdef double spans[TILE]
-    cdef Py_ssize_t dim, width, rows, quadrics, quadric_rows, chains
+    cdef Flight flights[FLEET]
+    cdef double spans[FLEET]
+    cdef Py_ssize_t dim, width, rows, quadrics, quadric_rows, chains, tiled
     cdef double stiffness, shortest, longest, room
     cdef int cap
     cdef bint curved, lazy
@@ -63,27 +64,27 @@ cdef class Flyer:
             self.force = table.force
         self.dim, self.rows = self.panels.shape[1], self.walls.shape[1]
         self.width = self.back_panels.shape[0] * LANES
-        self.y, self.end, self.velocity, self.acceleration = aligned((4, TILE, self.width))
-        self.exact = aligned((TILE, self.rows))
-        self.exact_end = aligned((TILE, self.exact_limits.shape[1]))
-        self.single = aligned((TILE, self.width), np.float32)
+        self.y, self.end, self.velocity, self.acceleration = aligned((4, FLEET, self.width))
+        self.exact = aligned((FLEET, self.rows))
+        self.exact_end = aligned((FLEET, self.exact_limits.shape[1]))
+        self.single = aligned((FLEET, self.width), np.float32)
         self.weights = aligned((1, max(self.quadric_rows, 1)), np.float32)
         self.value, self.rate, self.pull, self.multiple, self.kick, self.normal_kick = aligned(
-            (6, TILE, self.rows), np.float32
+            (6, FLEET, self.rows), np.float32
         )
         self.counts = self.hits = np.zeros(self.exact_limits.shape[1], np.int64)
 
     cdef void to_rows(self, float* out) noexcept nogil:
         """Apply the flight's rows to the vectors in `single`."""
         product(
-            <const float*>&self.single[0, 0], self.width, TILE, &self.panels[0, 0, 0],
+            <const float*>&self.single[0, 0], self.width, self.tiled, &self.panels[0, 0, 0],
             self.rows // LANES, self.dim, out, self.rows,
         )
 
     cdef void project(self, const double* vectors, float* out) noexcept nogil:
         cdef float* single = &self.single[0, 0]
         cdef Py_ssize_t i
-        for i in range(TILE * self.width):
+        for i in range(self.chains * self.width):
             single[i] = <float>vectors[i]
         self.to_rows(out)
 
@@ -91,7 +92,7 @@ cdef class Flyer:
         self, const double* points, Py_ssize_t blocks, double* out, Py_ssize_t stride
     ) noexcept nogil:
         cdef const double* panels = &self.exact_panels[0, 0, 0]
-        product(points, self.width, TILE, panels, blocks, self.dim, out, stride)
+        product(points, self.width, self.tiled, panels, blocks, self.dim, out, stride)
 
     cdef void launch(self, Stream* streams) noexcept nogil:
         """Draw each chain's span, velocity and acceleration."""
@@ -120,7 +121,7 @@ cdef class Flyer:
         cdef const float* lo = &self.walls[0, 0]
         cdef const float* hi = &self.walls[1, 0]
         cdef float span, stiffness = <float>self.stiffness
-        cdef Best best[TILE]
+        cdef Best best[FLEET]
         cdef Flight* f
         if not self.curved:
             for i in range(count):
@@ -197,8 +198,8 @@ cdef class Flyer:
 
     cdef void fly(self) noexcept nogil:
         """Follow each chain's trajectory to its end, or to the cap on reflections."""
-        cdef Py_ssize_t c, i, flying = 0, waiting = 0, at_once = TILE
-        cdef Flight* order[TILE]
+        cdef Py_ssize_t c, i, flying = 0, waiting = 0, at_once = FLEET
+        cdef Flight* order[FLEET]
         cdef float* value = &self.value[0, 0]
         cdef const double* exact = &self.exact[0, 0]
         cdef bint kicks_to_come
@@ -206,16 +207,16 @@ cdef class Flyer:
         self.project(&self.velocity[0, 0], &self.rate[0, 0])
         if self.curved:
             self.project(&self.acceleration[0, 0], &self.pull[0, 0])
-        for i in range(TILE * self.rows):
+        for i in range(self.chains * self.rows):
             value[i] = <float>exact[i]
-        memset(&self.multiple[0, 0], 0, TILE * self.rows * sizeof(float))
+        memset(&self.multiple[0, 0], 0, self.chains * self.rows * sizeof(float))
         for c in range(self.chains):
             self.flights[c] = Flight(
                 &self.value[c, 0], &self.rate[c, 0], &self.pull[c, 0], &self.multiple[c, 0],
                 &self.multiple[c, 0], 0, 0, 0, self.spans[c], 0, <int>c, Hit(0, 0),
             )
         if self.gram.shape[0] == self.rows:
-            at_once = max(2, min(TILE, INTERLEAVED_ROWS // self.rows))
+            at_once = max(2, min(FLEET, INTERLEAVED_ROWS // self.rows))
         while flying or waiting < self.chains:
             while flying < at_once and waiting < self.chains:
                 order[flying] = &self.flights[waiting]
@@ -247,7 +248,7 @@ cdef class Flyer:
         cdef Py_ssize_t c, j, block
         cdef int k
         product(
-            <const float*>&self.multiple[0, 0], self.rows, TILE, &self.back_panels[0, 0, 0],
+            <const float*>&self.multiple[0, 0], self.rows, self.tiled, &self.back_panels[0, 0, 0],
             self.width // LANES, self.rows, &self.single[0, 0], self.width,
         )
         for c in range(self.chains):
@@ -309,7 +310,7 @@ cdef class Flyer:
 
     cdef void load(self, const double* points, Py_ssize_t chains) noexcept nogil:
         cdef Py_ssize_t c
-        self.chains = chains
+        self.chains, self.tiled = chains, (chains + TILE - 1) // TILE * TILE
         for c in range(chains):
             memcpy(&self.y[c, 0], points + c * self.dim, self.dim * sizeof(double))
         self.evaluate(&self.y[0, 0], self.rows // LANES, &self.exact[0, 0], self.rows)
@@ -326,11 +327,11 @@ cdef class Flyer:
         Py_ssize_t thin,
         double[:, :, ::1] out,  # out: (draws, chains, dim)
     ):
-        cdef Stream own[TILE]
+        cdef Stream own[FLEET]
         cdef Py_ssize_t first = 0, draw, _
         with nogil:
             while first < points.shape[0]:
-                self.load(&points[first, 0], min(TILE, points.shape[0] - first))
+                self.load(&points[first, 0], min(FLEET, points.shape[0] - first))
                 memcpy(own, &streams[first, 0, 0], self.chains * sizeof(Stream))
                 for draw in range(out.shape[0]):
                     for _ in range(thin):
@@ -340,7 +341,7 @@ cdef class Flyer:
                     self.store(&out[draw, first, 0])
                 self.store(&points[first, 0])
                 memcpy(&streams[first, 0, 0], own, self.chains * sizeof(Stream))
-                first += TILE
+                first += FLEET
 
     def trajectory(self, double[::1] point, velocity, acceleration, double span):
         """Fly `point`, in place, as given. Return the flight's own idea of its last row values."""
