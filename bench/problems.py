@@ -78,6 +78,9 @@ def isotropic(args: argparse.Namespace, name: str) -> hnr.Polytope:
     """Return a simplex, cube or random body in 100-d, or a rounded model with its facets alone."""
     if name == "random":
         return hnr.round_isotropic(tangents(100, 400), rng=0, workers=1).body
+    if name.endswith("_rotated"):
+        body = isotropic(args, name.removesuffix("_rotated"))
+        return hnr.Polytope(body.A @ rotation(body.ambient_dim), body.b)
     if name in ("simplex", "cube"):
         return (simplex if name == "simplex" else cube)(100)
     path = args.cache / f"{name}.npz"

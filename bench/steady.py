@@ -15,10 +15,11 @@ TITLES = {
     "cube": "Rotated cube, 100-d",
     "random": "400 random facets, 100-d",
     "iJO1366": "iJO1366, 582-d",
+    "iJO1366_rotated": "iJO1366, rotated",
     "orthant": "Gaussian on the orthant, 100-d",
 }
 # The winners of --search, each with the draws that it needs for one effective draw. The random body
-# has the cube's, and hopsy on iJO1366 has the usual thinning of n^2 / 6.
+# has the cube's, and hopsy on the rotated iJO1366 has the usual thinning of n^2 / 6.
 BEST = {
     "e_coli_core": {
         "hopsy": (Setting("coordinate", 192), 3),
@@ -37,7 +38,11 @@ BEST = {
         "volesti": (Setting("billiard", 1, 15), 4),
     },
     "iJO1366": {
-        "hopsy": (Setting("coordinate", 56_000), 12),
+        "hopsy": (Setting("coordinate", 4000), 9),
+        "volesti": (Setting("billiard", 1, 36), 9),
+    },
+    "iJO1366_rotated": {
+        "hopsy": (Setting("coordinate", 56_000), 9),
         "volesti": (Setting("billiard", 1, 36), 9),
     },
     "orthant": {
@@ -46,9 +51,9 @@ BEST = {
     },
 }
 # The least of many estimates falls with their noise, so every side is scored on a like ESS.
-ESS = {"iJO1366": 800}
+ESS = {"iJO1366": 800, "iJO1366_rotated": 800}
 USUAL_ESS = 4000
-SLOW = {("iJO1366", "hopsy"): 250}  # the ESS for the runs that need --slow
+SLOW = {("iJO1366_rotated", "hopsy"): 250}  # the ESS for the runs that need --slow
 
 
 def problem(args, name):
