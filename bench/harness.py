@@ -24,7 +24,9 @@ import threadpoolctl
 
 import hnr
 
-CORES = sorted(os.sched_getaffinity(0))
+# Children inherit a narrowed affinity, so they learn of the other cores from the environment.
+os.environ.setdefault("HNR_BENCH_CORES", " ".join(map(str, sorted(os.sched_getaffinity(0)))))
+CORES = list(map(int, os.environ["HNR_BENCH_CORES"].split()))
 LEAST_ESS = 200  # an estimate below this is noise, and is marked
 KS_LIMIT = 2.5  # of the distance times sqrt(ESS): a right sampler passes it once in 100,000 runs
 ROUNDS = 3
