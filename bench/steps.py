@@ -54,7 +54,7 @@ def small(args):
 
 def threads(args):
     harness.use_cores(2)
-    for walk, n in ("auto", 100_000), ("coordinate", 5000):
+    for walk, n in ("auto", 300_000), ("billiard", 300_000), ("hit_and_run", 5000):
         jobs = {
             side: partial(hnr.Sampler(problems.cube(100), walk=walk, rng=0, workers=k).sample, n)
             for side, k in (("hnr", 2), ("peer", 1))
