@@ -16,3 +16,8 @@ def check(what: str, amount: float, limit: int) -> None:
     """Refuse an `amount` of `what` that is past `limit`."""
     if amount > limit:
         raise InputError(f"{what} is {amount:,}, past hnr's limit of {limit:,}")
+
+
+def check_draws(values: int) -> None:
+    """Refuse to return more `values` from one call than an array may hold."""
+    check("the number of values to draw", values, ARRAY_VALUES)

@@ -160,7 +160,7 @@ class Sampler:
         size, ready = self.body.ambient_dim, len(state.spare)
         if n <= ready:
             return state.spare[:n].copy(), State(state.chains, state.spare[n:], state.seed)
-        limits.check("the number of values to draw", n * size, limits.ARRAY_VALUES)
+        limits.check_draws(n * size)
         chains, rounds = replace(state.chains), -((ready - n) // self.chains)
         x = np.empty((ready + rounds * self.chains, size))
         x[:ready] = state.spare
@@ -220,7 +220,7 @@ class Sampler:
 
     def _room(self, draws: int) -> Array:
         shape = draws, self.chains, self.body.ambient_dim
-        limits.check("the number of values to draw", math.prod(shape), limits.ARRAY_VALUES)
+        limits.check_draws(math.prod(shape))
         return np.empty(shape)
 
     def _trace(self, out: Array) -> Trace:
@@ -315,5 +315,5 @@ def sample(body: Body, n: int, target: Target | None = None, **options: Any) -> 
     array([1., 1., 1., 1., 1.])
     """
     values = checks.count("n", n) * getattr(body, "ambient_dim", 0)
-    limits.check("the number of values to draw", values, limits.ARRAY_VALUES)
+    limits.check_draws(values)
     return Sampler(body, target, **options).sample(n)

@@ -42,7 +42,7 @@ def truncated_normal(
         shape = None
     if shape is None or wanted not in (None, shape):
         raise InputError(f"mean, sd, low and high have shapes {shapes}, which do not fit {size=}")
-    limits.check("the number of values to draw", math.prod(shape), limits.ARRAY_VALUES)
+    limits.check_draws(math.prod(shape))
     if not (sd > 0).all():
         raise InputError("sd must be positive")
     if (low > high).any() or (low == np.inf).any() or (high == -np.inf).any():
